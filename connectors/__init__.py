@@ -1,0 +1,1 @@
+"""One rule file per kind of connection."""

@@ -1,0 +1,5 @@
+"""Logins and secrets."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,15 @@
+"""What every command shares: the two path options, and the project that they name."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..state import State, find_config, find_home, locate
+
+ConfigOption = Annotated[Path | None, typer.Option("--config", help="The project's ecluse.toml.")]
+HomeOption = Annotated[Path | None, typer.Option("--home", help="The folder that holds projects' state.")]
+
+
+def project_state(config: Path | None, home: Path | None) -> State:
+    return locate(find_config(config), find_home(home))

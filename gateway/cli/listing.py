@@ -1,0 +1,5 @@
+"""The tools command."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for teams: named operators, the passphrase and migration."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Agent clients' own settings: finding, changing and checking them."""

@@ -1,0 +1,177 @@
+"""The keys of ecluse.toml. `${VAR}` stays unexpanded here, so that a config holds no secret of the keyring."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from .text import PROJECT_ID, PROJECT_ID_RULE
+
+MIB = 1024 * 1024
+
+
+def _keyword(value: Any) -> Any:
+    return "".join(value.split()).lower() if isinstance(value, str) else value
+
+
+Keyword = BeforeValidator(_keyword)
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+Kind = Literal["generic", "uefn", "blender", "meshy", "tripo", "higgsfield", "images", "files"]
+Protocol = Literal["2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
+
+
+class Table(BaseModel):
+    """A TOML table. Nothing is coerced and no key is ignored: a slip must never mean "off"."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+class Project(Table):
+    id: str
+    root: str = "."
+    listen: str = "127.0.0.1:7411"
+    language: Annotated[Literal["en", "fr"] | None, Keyword] = None
+    database: str | None = None
+    machine: str | None = None
+    notifications: bool = True
+    allowed_hosts: list[str] = []
+    tls_cert: str | None = None
+    tls_key: str | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _names_a_folder(cls, value: str) -> str:
+        if not PROJECT_ID.fullmatch(value):
+            raise ValueError(PROJECT_ID_RULE)
+        return value
+
+    @field_validator("listen")
+    @classmethod
+    def _is_an_address(cls, value: str) -> str:
+        host, _, port = value.strip().rpartition(":")
+        if not host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError('write an address and a port, such as "127.0.0.1:7411"')
+        return value.strip()
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+
+class Limits(Table):
+    request_bytes: Count = 16 * MIB
+    request_seconds: Seconds = 10  # of silence while a request is arriving
+    json_depth: Annotated[int, Field(ge=8, le=200)] = 128
+    json_values: Count = 500_000  # bounds the memory and time that one message takes to parse
+    open_calls: Count = 256
+    call_seconds: Seconds = 3600
+    result_bytes: Count = 9 * MIB  # TypeScript clients disconnect at 10 MB
+    reply_bytes: Count = 128 * MIB
+    payload_bytes: Count = 1024 * MIB
+    away_seconds: Seconds = 600
+    repeat_seconds: Seconds = 600
+    input_seconds: Seconds = 600
+    drain_seconds: Seconds = 10
+    lease_seconds: Seconds = 10
+
+
+class Operations(Table):
+    metrics: bool = False
+    tracing: bool = False
+    log_format: Annotated[Literal["text", "json"], Keyword] = "text"
+    webhook_url: str | None = None
+    webhook_format: Annotated[Literal["plain", "discord", "slack"], Keyword] = "plain"
+
+
+class ToolRule(Table):
+    effect: Annotated[Literal["read", "mutating"] | None, Keyword] = None
+    confirm: bool | None = None
+    locks: bool | None = None
+    paid: bool | None = None
+    timeout_seconds: Seconds | None = None
+
+
+class Budget(Table):
+    per_hour: Annotated[int, Field(ge=0)] | None = None
+    per_day: Annotated[int, Field(ge=0)] | None = None
+
+
+class OAuth(Table):
+    client_id: str | None = None
+    client_secret: str | None = None
+    scopes: list[str] = []
+    callback_port: Annotated[int, Field(ge=0, le=65535)] = 0
+
+
+class Connection(Table):
+    kind: Annotated[Kind, Keyword] = "generic"
+    rules: str | None = None
+    url: str | None = None
+    headers: dict[str, str] = {}
+    oauth: OAuth | None = None
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    confirm: bool = False
+    timeout_seconds: Seconds | None = None
+    inspection: Annotated[Literal["agent", "human"], Keyword] = "agent"
+    max_concurrent: Count | None = None
+    prefix: str | None = None
+    trust_annotations: bool = True
+    protocol: Annotated[Protocol | None, Keyword] = None
+    expected_project: str | None = None
+    budget: Budget | None = None
+    tools: dict[str, ToolRule] = {}
+
+    @model_validator(mode="after")
+    def _names_one_server(self) -> Self:
+        if self.kind == "files":
+            if self.url or self.command:
+                raise ValueError('kind "files" needs no server: take out `url` and `command`')
+        elif bool(self.url) == bool(self.command):
+            raise ValueError("give either `url` or `command`")
+        if self.url and not self.url.lower().startswith(("http://", "https://", "${")):
+            raise ValueError("`url` must start with http:// or https://")
+        for key in ("headers", "oauth") if self.command else ("args", "env", "cwd"):
+            if getattr(self, key):
+                raise ValueError(f"`{key}` goes with `{'url' if self.command else 'command'}`")
+        return self
+
+
+class Profile(Table):
+    connections: list[str] = []
+    tools: list[str] = ["*"]
+    read_only: bool = False
+
+
+class Agent(Table):
+    profile: str
+    mode: Annotated[Literal["agent", "ask", "plan"], Keyword] = "agent"
+    wait_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 50
+
+
+class ConfigFile(Table):
+    """The tables of the file."""
+
+    project: Project
+    connections: dict[str, Connection] = {}
+    profiles: dict[str, Profile] = {}
+    agents: dict[str, Agent] = {}
+    limits: Limits = Field(default_factory=Limits)
+    operations: Operations = Field(default_factory=Operations)
+
+
+class Config(ConfigFile):
+    """The tables, and the file that they came from."""
+
+    path: Path
+
+    def resolve(self, relative: str) -> Path:
+        return (self.path.parent / Path(relative).expanduser()).resolve()
+
+    @property
+    def root(self) -> Path:
+        return self.resolve(self.project.root)

@@ -1,0 +1,1 @@
+"""The tour, and the practice editor that it uses."""

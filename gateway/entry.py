@@ -1,0 +1,7 @@
+"""The `ecluse` command."""
+
+
+def main() -> None:
+    from .cli.app import run
+
+    run()

@@ -1,0 +1,1 @@
+"""The fs_* tools of a `files` connection."""

@@ -1,0 +1,1 @@
+"""The only writer: lock the project, load, decide, commit, then act."""

@@ -1,0 +1,1 @@
+"""Health, metrics, traces, logs and the webhook."""

@@ -1,0 +1,1 @@
+"""The Activity console's page, served as it is."""

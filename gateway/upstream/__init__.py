@@ -1,0 +1,1 @@
+"""One supervised link per connection, and what each of its faults means."""
