@@ -1,0 +1,52 @@
+"""Serves the console's files. They hold no data: the page gets everything from the operator protocol."""
+
+from importlib.resources import files
+from pathlib import PurePath
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+# Written out, because `mimetypes` reads the Windows registry, which often calls a script plain text.
+CONTENT_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self' data:",  # images in results come inline; a remote one is never fetched
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",  # with no policy allowed, no string can become markup
+    "trusted-types 'none'",
+)
+
+HEADERS = {
+    "Content-Security-Policy": "; ".join(POLICY),
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-cache",  # an upgrade must never pair old modules with new ones
+}
+
+
+def routes() -> list[BaseRoute]:
+    """The page at `/`, and its assets under `/console/`."""
+    return [Route("/", _serve), Route("/console/{name}", _serve)]
+
+
+def _serve(request: Request) -> Response:
+    name = request.path_params.get("name", "index.html")
+    # The name is compared with the folder's own list, and never joined to a path.
+    for asset in files(f"{__package__}.console").iterdir():
+        if asset.name == name and (content_type := CONTENT_TYPES.get(PurePath(name).suffix)):
+            return Response(asset.read_bytes(), headers=HEADERS, media_type=content_type)
+    return Response("Not found.", 404, HEADERS, "text/plain")
