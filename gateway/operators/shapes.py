@@ -1,0 +1,145 @@
+"""The shapes of the operator protocol's results, for type checkers. At run time they are plain dicts."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+CallState = Literal[
+    "awaiting_approval", "queued", "running", "succeeded", "failed", "refused", "cancelled", "unknown"
+]
+Mode = Literal["agent", "ask", "plan"]
+Outcome = Literal["applied", "not_applied", "partial"]
+
+
+class Inspection(TypedDict):
+    by: str
+    role: Literal["operator", "agent"]
+    outcome: Outcome | None
+    note: str
+    at: float
+
+
+class Classification(TypedDict):
+    effect: Literal["read", "mutating"]
+    confirm: bool
+    locks: bool
+    paid: bool
+    operation: str | None
+    why: str
+    source: str
+
+
+class Call(Classification):
+    id: str
+    agent: str
+    connection: str
+    machine: str
+    tool: str
+    upstream_tool: str
+    arguments: dict[str, Any]
+    arguments_omitted: NotRequired[bool]
+    state: CallState
+    reason: str | None
+    detail: str | None
+    hold: str | None
+    created_at: float
+    started_at: float | None
+    finished_at: float | None
+    decision: Literal["approved", "refused", "closed"] | None
+    decided_by: str | None
+    decided_at: float | None
+    twin: str | None
+    open: bool
+    cleared: bool
+    verified: bool
+    tokens: int
+    inspect_with: list[str]
+    operator_only: bool
+    inspection: Inspection | None
+    has_late_answer: bool
+    # Only `calls.get` gives these.
+    result: NotRequired[dict[str, Any] | None]
+    error: NotRequired[dict[str, Any] | None]
+    preview: NotRequired[str | None]
+    late_answer: NotRequired[dict[str, Any] | None]
+    payload_missing: NotRequired[bool]
+
+
+class Step(TypedDict):
+    text: str
+    status: Literal["pending", "in_progress", "done"]
+
+
+class Agent(TypedDict):
+    name: str
+    state: Literal["idle", "working", "awaiting_approval", "stopped"]
+    mode: Mode
+    profile: str
+    tokens: int
+    plan: list[Step]
+
+
+class Change(TypedDict):
+    diff: str
+    digest: str
+
+
+class Tool(Classification):
+    name: str
+    upstream_name: str
+    description: str | None
+    annotations: dict[str, Any] | None
+    problem: str | None
+    withheld: bool
+    change: Change | None
+
+
+class Connection(TypedDict):
+    name: str
+    state: Literal["starting", "ready", "down"]
+    kind: str
+    machine: str
+    transport: Literal["stdio", "http", "builtin"]
+    target: str
+    protocol: str | None
+    confirm: bool
+    error: str | None
+    profiles: list[str]
+    tool_count: int
+    changed_tools: list[str]
+    open_project: str | None
+    expected_project: str | None
+    budget: dict[str, int | None] | None
+    # Only `connections.get` gives these.
+    log: NotRequired[list[str]]
+    tools: NotRequired[list[Tool]]
+
+
+class Project(TypedDict):
+    id: str
+    language: Literal["en", "fr"]
+    version: str
+    machine: str
+    engine: Literal["sqlite", "postgresql"]
+    journal_error: str | None
+
+
+class Status(TypedDict):
+    locked: bool
+    seq: int
+    project: Project
+    agents: list[Agent]
+    connections: list[Connection]
+    open_calls: list[Call]
+
+
+class Welcome(Status):
+    operator: str
+    resumed: bool
+
+
+class Event(TypedDict):
+    seq: int
+    type: str
+    call: NotRequired[Call]
+    agent: NotRequired[str | None]
+    connection: NotRequired[str]
+    operator: NotRequired[str]
