@@ -1,10 +1,14 @@
 """Classification: the user's rule, then the connector, then the server's hint, then mutating."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from .connector import Connector, Effect, Finding
+
+# Agents choose the names of inner operations, so what is remembered of them needs a bound.
+CACHE_SIZE = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +32,95 @@ class Policy:
     confirm: bool = False
     timeout_seconds: float | None = None
     rules: Mapping[str, Finding] = field(default_factory=dict)
+    decided: dict[tuple[str, Finding, bool], Classification] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
 
 def classify(policy: Policy, tool: str, arguments: Mapping[str, Any], read_only_hint: bool) -> Classification:
     """Judge one call. `read_only_hint` is true only where the server says so and is trusted."""
-    timeout = policy.timeout_seconds or policy.connector.timeout_seconds
-    if read_only_hint:
-        return Classification("read", False, False, "The server marks it read-only.", timeout, "annotation")
-    return Classification("mutating", policy.confirm, True, "Nothing says that it only reads.", timeout)
+    key = (tool, policy.connector.judge(tool, arguments), read_only_hint)
+    found = policy.decided.get(key)
+    if found is None:
+        if len(policy.decided) >= CACHE_SIZE:
+            policy.decided.clear()
+        found = policy.decided[key] = _decide(policy, *key)
+    return found
+
+
+def _decide(policy: Policy, tool: str, known: Finding, read_only_hint: bool) -> Classification:
+    own = _users_rules(policy.rules, tool, known)
+    said = own.over(known)
+    # The connection's own setting is the user's too, so it comes before the connector's figure for a tool.
+    timeout = (
+        own.timeout_seconds
+        or policy.timeout_seconds
+        or known.timeout_seconds
+        or policy.connector.timeout_seconds
+    )
+    effect: Effect
+    if said.effect:
+        effect, source, why = said.effect, "rule" if own.effect else "connector", said.why
+    elif read_only_hint:
+        effect, source, why = "read", "annotation", "The server marks it read-only."
+    else:
+        effect, source, why = "mutating", "default", "Nothing says that it only reads."
+    if effect == "read":
+        if own.confirm:
+            why += ' A read is never held: add effect = "mutating" to your rule to hold it.'
+        return Classification("read", False, False, why, timeout, source, operation=known.operation)
+    reasons = dict.fromkeys(filter(None, (why, said.why_confirm, said.why_locks)))
+    return Classification(
+        effect=effect,
+        confirm=policy.confirm if said.confirm is None else said.confirm,
+        locks=said.locks is not False,
+        why=" ".join(reasons),
+        timeout_seconds=timeout,
+        source=source,
+        paid=bool(said.paid),
+        operation=known.operation,
+        inspect_with=said.inspect_with,
+    )
+
+
+def _users_rules(rules: Mapping[str, Finding], tool: str, known: Finding) -> Finding:
+    """An exact name beats a glob. Among globs the strictest wins, so their order in the file never counts."""
+    parts = known.operation.split(".") if known.operation else []
+    endings = [".".join(parts[start:]) for start in range(len(parts))]
+    on_tool = [name for name in rules if fnmatchcase(tool, name)]
+
+    def on_operation(name: str, tightens: bool) -> bool:
+        if not tightens:
+            return any(fnmatchcase(ending, name) for ending in endings)
+        # Another spelling of an operation must not slip past a rule that tightens it.
+        return known.unclear or any(fnmatchcase(ending.lower(), name.lower()) for ending in endings)
+
+    def pick(fact: str, strictness: Callable[[Any], float]) -> tuple[str, Any]:
+        said = {name: value for name, rule in rules.items() if (value := getattr(rule, fact)) is not None}
+        for ending in endings:
+            if ending in said:
+                return ending, said[ending]
+        # A dispatcher's own name is no more exact than a glob on the operations inside it.
+        names = [tool] if tool in said else [name for name in on_tool if name in said]
+        names += [
+            name
+            for name, value in said.items()
+            if name not in on_tool and on_operation(name, value is True or value == "mutating")
+        ]
+        name = max(names, key=lambda name: strictness(said[name]), default="")
+        return name, said[name] if names else None
+
+    effect_rule, effect = pick("effect", lambda value: value == "mutating")
+    confirm_rule, confirm = pick("confirm", float)
+    locks_rule, locks = pick("locks", float)
+    return Finding(
+        effect=effect,
+        confirm=confirm,
+        locks=locks,
+        paid=pick("paid", float)[1],
+        timeout_seconds=pick("timeout_seconds", float)[1],
+        why=f'Your rule "{effect_rule}" makes it {"a read" if effect == "read" else "mutating"}.',
+        why_confirm=f'Your rule "{confirm_rule}" {"holds" if confirm else "never holds"} it.',
+        why_locks=f'Your rule "{locks_rule}" {"lets it start" if locks else "keeps it from starting"} '
+        "the lock.",
+    )

@@ -10,7 +10,11 @@ ReplyMeaning = Literal["not_sent", "unknown", "tool_error"]
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """What one source says of one call. `None` is silence, which leaves the fact to the next source."""
+    """What one source says of one call. `None` is silence, which leaves the fact to the next source.
+
+    `why` explains the effect. The exceptions keep their own reasons, since another source may overrule
+    one fact and leave the rest.
+    """
 
     effect: Effect | None = None
     confirm: bool | None = None
@@ -20,6 +24,28 @@ class Finding:
     operation: str | None = None
     inspect_with: tuple[str, ...] = ()
     why: str = ""
+    why_confirm: str = ""
+    why_locks: str = ""
+    unclear: bool = False  # a dispatcher call that could be any operation
+
+    def over(self, later: "Finding") -> "Finding":
+        """This finding, with its silences filled by a later one."""
+        effect = later if self.effect is None else self
+        confirm = later if self.confirm is None else self
+        locks = later if self.locks is None else self
+        return Finding(
+            effect=effect.effect,
+            confirm=confirm.confirm,
+            locks=locks.locks,
+            paid=later.paid if self.paid is None else self.paid,
+            timeout_seconds=self.timeout_seconds or later.timeout_seconds,
+            operation=self.operation or later.operation,
+            inspect_with=self.inspect_with or later.inspect_with,
+            why=effect.why,
+            why_confirm=confirm.why_confirm,
+            why_locks=locks.why_locks,
+            unclear=self.unclear or later.unclear,
+        )
 
 
 @dataclass

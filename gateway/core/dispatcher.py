@@ -1,0 +1,75 @@
+"""A dispatcher is one tool that runs whichever operation its arguments name."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .connector import Effect
+from .matching import objects_in
+
+GROUP = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
+NAME = re.compile(r"[\w-]+", re.ASCII)
+LONGEST_NAME = 200
+ROUTING_WORD = re.compile(r"tool|name|method|op|action|command|cmd|func|call|batch|script|code|group", re.I)
+DESCRIPTION_LIMIT = 2 * 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Describer:
+    """The read that lists a group's operations, each with the server's own word for its effect."""
+
+    tool: str
+    list_field: str
+    mode_field: str
+    modes: Mapping[str, Effect]
+
+
+@dataclass(frozen=True, slots=True)
+class Dispatcher:
+    name_argument: str
+    group_argument: str | None = None
+    other_arguments: frozenset[str] = frozenset()
+    describer: Describer | None = None
+
+    def operation(self, arguments: Mapping[str, Any]) -> str | None:
+        """`Group.Name`, or `None` when the server might run something other than what we would show."""
+        for key, value in arguments.items():
+            expected = key in (self.name_argument, self.group_argument) or key in self.other_arguments
+            if not expected and _might_route(key, value):
+                return None
+        name = arguments.get(self.name_argument)
+        if not _is(NAME, name):
+            return None
+        if self.group_argument is None or self.group_argument not in arguments:
+            return str(name)
+        group = arguments[self.group_argument]
+        return f"{group}.{name}" if _is(GROUP, group) else None
+
+    def described(
+        self, arguments: Mapping[str, Any], result: Mapping[str, Any]
+    ) -> Iterator[tuple[str, Effect | None]]:
+        """The operations in the describer's result. Only those of the group that was asked for count."""
+        group = arguments.get(self.group_argument) if self.group_argument else None
+        if self.describer is None or (self.group_argument and not _is(GROUP, group)):
+            return
+        prefix = f"{group}." if group else ""
+        for data in objects_in(result, DESCRIPTION_LIMIT):
+            entries = data.get(self.describer.list_field)
+            for entry in entries if isinstance(entries, list) else ():
+                if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+                    continue
+                name, mode = entry["name"].removeprefix(prefix), entry.get(self.describer.mode_field)
+                if _is(NAME, name):
+                    yield prefix + name, self.describer.modes.get(mode) if isinstance(mode, str) else None
+
+
+def _is(form: re.Pattern[str], value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= LONGEST_NAME and bool(form.fullmatch(value))
+
+
+def _might_route(key: str, value: Any) -> bool:
+    """Whether an argument that the rule file does not know could name another operation."""
+    if isinstance(value, str | list) or ROUTING_WORD.search(key):
+        return True
+    return isinstance(value, dict) and any(ROUTING_WORD.search(inner) for inner in value)

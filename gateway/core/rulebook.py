@@ -1,0 +1,124 @@
+"""The connector that rule files describe."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .classify import CACHE_SIZE
+from .connector import Connector, Effect, Finding, ReplyMeaning
+from .dispatcher import Dispatcher
+from .matching import Conditions, Names, meets, objects_in, value_at
+from .replies import JSON_LIMIT, Replies
+
+UNCLEAR = Finding(
+    "mutating", locks=True, unclear=True, why="It is judged by the operation inside it, and none is clear."
+)
+UNLISTED = Finding("mutating", why="The operation inside is not a known read.")
+DESCRIBED: Mapping[Effect, Finding] = {
+    "read": Finding("read", why="The server describes this operation as a read."),
+    "mutating": Finding("mutating", why="The server describes this operation as a write."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    tools: Names
+    says: Finding
+    operations: Names | None = None
+    when: Conditions = field(default_factory=dict)
+
+    def covers(self, tool: str, operation: str | None) -> bool:
+        if self.operations is None:
+            return tool in self.tools
+        return tool in self.tools and operation is not None and operation in self.operations
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """A read that tells which project is open, and where its answer holds the name."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    path: str
+    pattern: re.Pattern[str] | None = None
+
+    def name_in(self, data: Mapping[str, Any]) -> str | None:
+        value = value_at(data, self.path)
+        if isinstance(value, str) and self.pattern:
+            found = self.pattern.match(value)
+            value = found and found.group(1)
+        return value.strip() or None if isinstance(value, str) else None
+
+
+@dataclass
+class Rulebook(Connector):
+    """For each fact of a call, the first rule that speaks wins."""
+
+    rules: tuple[Rule, ...] = ()
+    dispatchers: Mapping[str, Dispatcher] = field(default_factory=dict)
+    replies: Replies = field(default_factory=Replies)
+    probes: tuple[Probe, ...] = ()
+    _described: dict[tuple[str, str], Effect] = field(default_factory=dict, init=False, repr=False)
+    _judged: dict[tuple[str, str | None], Finding] = field(default_factory=dict, init=False, repr=False)
+
+    def judge(self, tool: str, arguments: Mapping[str, Any]) -> Finding:
+        dispatcher = self.dispatchers.get(tool)
+        operation = dispatcher.operation(arguments) if dispatcher else None
+        if found := self._judged.get((tool, operation)):
+            return found
+        rules = [rule for rule in self.rules if rule.covers(tool, operation)]
+        applying = [rule for rule in rules if meets(arguments, rule.when)]
+        said = self._on_operation(tool, operation, applying) if dispatcher else [r.says for r in applying]
+        found = Finding(operation=operation)
+        for finding in said:
+            found = found.over(finding)
+        if not any(rule.when for rule in rules):
+            if len(self._judged) >= CACHE_SIZE:
+                self._judged.clear()
+            self._judged[tool, operation] = found
+        return found
+
+    def _on_operation(self, tool: str, operation: str | None, rules: list[Rule]) -> list[Finding]:
+        # A rule on the dispatcher's own name cannot vouch for everything inside it.
+        said = [rule.says if rule.operations else replace(rule.says, effect=None) for rule in rules]
+        if operation is None:
+            # It could be any operation, so it takes the strictest word on any of them.
+            inside = [rule.says for rule in self.rules if rule.operations and tool in rule.tools]
+            held, paid = any(rule.confirm for rule in inside), any(rule.paid for rule in inside)
+            return [replace(UNCLEAR, confirm=held or None, paid=paid or None), *said]
+        # The server's word can always tighten, but it only makes a read of what no rule knows.
+        described = self._described.get((tool, operation))
+        if described == "mutating":
+            return [DESCRIBED[described], *said]
+        return [*said, DESCRIBED[described] if described else UNLISTED]
+
+    def read_reply(self, tool: str, reply: Mapping[str, Any]) -> ReplyMeaning | None:
+        return self.replies.read(tool, reply)
+
+    def observe(self, tool: str, arguments: Mapping[str, Any], result: Mapping[str, Any]) -> None:
+        for name, dispatcher in self.dispatchers.items():
+            if dispatcher.describer is None or dispatcher.describer.tool != tool:
+                continue
+            for operation, effect in dispatcher.described(arguments, result):
+                key = (name, operation)
+                self._judged.pop(key, None)
+                if effect is None:
+                    self._described.pop(key, None)
+                elif key in self._described or len(self._described) < 4 * CACHE_SIZE:
+                    self._described[key] = effect
+
+    def forget(self) -> None:
+        self._described.clear()
+        self._judged.clear()
+
+    def project_probe(self, tools: Collection[str]) -> tuple[str, dict[str, Any]] | None:
+        return next(
+            ((probe.tool, dict(probe.arguments)) for probe in self.probes if probe.tool in tools), None
+        )
+
+    def project_name(self, result: Mapping[str, Any]) -> str | None:
+        if result.get("isError"):
+            return None
+        objects = objects_in(result, JSON_LIMIT)
+        return next(filter(None, (probe.name_in(data) for probe in self.probes for data in objects)), None)
