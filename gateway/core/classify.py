@@ -69,7 +69,8 @@ def _decide(policy: Policy, tool: str, known: Finding, read_only_hint: bool) -> 
         if own.confirm:
             why += ' A read is never held: add effect = "mutating" to your rule to hold it.'
         return Classification("read", False, False, why, timeout, source, operation=known.operation)
-    reasons = dict.fromkeys(filter(None, (why, said.why_confirm, said.why_locks)))
+    exceptions = ((said.confirm, said.why_confirm), (said.locks, said.why_locks))
+    reasons = dict.fromkeys([why, *(reason for fact, reason in exceptions if fact is not None and reason)])
     return Classification(
         effect=effect,
         confirm=policy.confirm if said.confirm is None else said.confirm,

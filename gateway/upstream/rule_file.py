@@ -1,5 +1,7 @@
 """The keys of a rule file, as docs/connectors/rule-files.md describes them."""
 
+# ruff: noqa: RUF012 (pydantic copies defaults)
+
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -21,7 +23,7 @@ def _paths(table: Any, prefix: str = "") -> Any:
     """`{params.mode = "x"}` and `{"params.mode" = ["x"]}` say the same."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, list[Any]] = {}
     for key, value in table.items():
         if isinstance(value, dict) and value:
             flat |= _paths(value, f"{prefix}{key}.")
