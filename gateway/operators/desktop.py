@@ -1,0 +1,134 @@
+"""Desktop notifications for held calls and unknown results.
+
+A short-lived process shows each one. The gateway thus never loads the desktop's native libraries, and a
+desktop that hangs or crashes costs it nothing.
+"""
+
+import html
+import json
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from .words import Words
+
+log = logging.getLogger(__name__)
+
+GATHER_SECONDS = 0.5  # calls that come together make one notification
+PAUSE_SECONDS = 10.0  # between two notifications; what comes meanwhile is summed up in the next
+SHOW_SECONDS = 15.0
+NAME_LENGTH = 80
+
+
+def compose(call: Mapping[str, Any], others: int, language: str) -> tuple[str, str]:
+    """A title and a message. Arguments stay out: a locked screen may show this."""
+    words = Words(language)
+    names = {key: str(call.get(key, ""))[:NAME_LENGTH] for key in ("agent", "tool")}
+    if call.get("state") == "unknown":
+        title, key = words("state_unknown"), "notify_unknown" if call.get("locks") else "notify_unknown_free"
+    else:
+        title, key = words("notify_held_title"), "notify_held"
+    more = [words("notify_more", count=others)] if others else []
+    return title, "\n".join([words(key, **names), *more, words("notify_how")])
+
+
+def _desktop_environment() -> dict[str, str] | None:
+    """The environment that reaches the user's desktop, or None where there is none."""
+    environment = dict(os.environ)
+    if sys.platform == "linux" and not environment.get("DBUS_SESSION_BUS_ADDRESS"):
+        # An agent's client strips the environment of the gateway that it starts.
+        bus = Path(environment.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}") / "bus"
+        if bus.exists():
+            environment["DBUS_SESSION_BUS_ADDRESS"] = f"unix:path={bus}"
+        elif not environment.get("DISPLAY"):
+            return None
+    return environment
+
+
+async def _show(title: str, message: str) -> None:
+    if (environment := _desktop_environment()) is None:
+        return
+    with anyio.fail_after(SHOW_SECONDS):
+        await anyio.run_process(
+            # -P: the working folder may be the project, where agents write files.
+            [sys.executable, "-P", "-m", __name__],
+            input=json.dumps([title, message]).encode(),
+            env=environment,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+
+
+def _urgency(call: Mapping[str, Any]) -> int:
+    if call.get("state") == "unknown":
+        return 2 if call.get("locks") else 0
+    return 1
+
+
+class _Burst:
+    """The calls not yet announced: the most urgent one, and how many there are."""
+
+    def __init__(self) -> None:
+        self.first: Mapping[str, Any] | None = None
+        self.count = 0
+        self.sending = False
+        self.quiet_until = float("-inf")
+
+    async def add(self, call: Mapping[str, Any], language: str) -> None:
+        if self.first is None or _urgency(call) > _urgency(self.first):
+            self.first = call
+        self.count += 1
+        if self.sending:
+            return
+        self.sending = True
+        try:
+            while self.first is not None:
+                await anyio.sleep(max(GATHER_SECONDS, self.quiet_until - anyio.current_time()))
+                first, others = self.first, self.count - 1
+                self.first, self.count = None, 0
+                self.quiet_until = anyio.current_time() + PAUSE_SECONDS
+                try:
+                    await _show(*compose(first, others, language))
+                except Exception as error:
+                    log.info("No desktop notification was shown: %r", error)
+        finally:
+            self.sending = False
+
+
+_burst = _Burst()
+
+
+async def notify(call: Mapping[str, Any], language: str) -> None:
+    """Announce a held call or an unknown result, with a sound. Run it in the background: it may wait."""
+    await _burst.add(call, language)
+
+
+def _apple_script(title: str, message: str) -> list[str]:
+    """The texts go in as arguments, never as part of the script."""
+    display = 'display notification (item 2 of argv) with title (item 1 of argv) sound name "Glass"'
+    return ["/usr/bin/osascript", "-e", "on run argv", "-e", display, "-e", "end run", "--", title, message]
+
+
+async def _deliver(title: str, message: str) -> None:
+    if sys.platform == "darwin":
+        # There, desktop-notifier works only from a signed application bundle, which most Pythons are not.
+        await anyio.run_process(_apple_script(f"Écluse · {title}", message))
+        return
+    from desktop_notifier import DEFAULT_SOUND, DesktopNotifier
+
+    if sys.platform == "linux":
+        message = html.escape(message, quote=False)  # its notification servers read markup
+    await DesktopNotifier("Écluse", app_icon=None).send(title, message, sound=DEFAULT_SOUND)
+    if sys.platform == "win32":
+        await anyio.sleep(1)  # Windows takes the toast after `send` has returned
+
+
+if __name__ == "__main__":
+    anyio.run(_deliver, *json.load(sys.stdin))
