@@ -1,0 +1,148 @@
+"""From a TOML file to a pydantic model, or to one message: the file, the key, and the nearest spelling.
+
+A message never quotes a value, which may be a secret, unless that value is a misspelt word.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from .slips import dotted
+from .text import ConfigError, read_toml
+
+Model = TypeVar("Model", bound=BaseModel)
+
+# Below this likeness the nearest name is a poor guess, so all the valid ones are listed too.
+LIKELY = 0.6
+ADVICE = {
+    "bool_type": "write true or false, without quotes",
+    "int_type": "write a whole number, without quotes",
+    "float_type": "write a number, without quotes",
+    "finite_number": "write a finite number",
+    "string_type": "write text, in quotes",
+    "list_type": 'write a list in square brackets, such as ["one", "two"]',
+    "tuple_type": 'write a list in square brackets, such as ["one", "two"]',
+    "greater_than": "write a number above {gt:g}",
+    "greater_than_equal": "write {ge:g} or more",
+    "less_than": "write a number below {lt:g}",
+    "less_than_equal": "write {le:g} or less",
+    "value_error": "{error}",
+}
+
+
+def load_toml(model: type[Model], path: Path) -> Model:
+    """Read a TOML file as people save it, and check it against `model`. Raises `ConfigError`."""
+    return validate(model, read_toml(path), path)
+
+
+def validate(model: type[Model], tables: Mapping[str, Any], path: Path) -> Model:
+    try:
+        return model.model_validate(tables)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing: report the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    # Raised out here, so that no traceback carries pydantic's error, which quotes values.
+    raise mistake(path, first["loc"], _advice(model, first))
+
+
+def mistake(path: Path, location: Sequence[str | int], advice: str) -> ConfigError:
+    key = f" {dotted(location)}:" if location else ""
+    return ConfigError(f"{path}:{key} {advice}{'' if advice.endswith(('.', '?')) else '.'}")
+
+
+def suggest(written: str, valid: Collection[str]) -> str:
+    """A sentence with the nearest of the `valid` names, of which there is at least one."""
+    nearest = max(valid, key=lambda name: _likeness(written, name))
+    if len(valid) == 1 or _likeness(written, nearest) >= LIKELY:
+        return f'Did you mean "{nearest}"?'
+    return f'The nearest is "{nearest}", out of: {", ".join(valid)}.'
+
+
+def quoted(written: Any) -> str:
+    """A wrong name, for a message. What does not look like a word may be a secret on the wrong line."""
+    wordlike = isinstance(written, str) and re.fullmatch(r"(?:[^\W\d]|[ *.-]){0,24}[\d-]{0,10}", written)
+    return f'"{written}"' if wordlike else "this value"
+
+
+def _likeness(written: str, name: str) -> float:
+    one, other = (re.sub(r"[\s_-]", "", text[:100].casefold()) for text in (written, name))
+    ratio = SequenceMatcher(None, one, other).ratio()
+    contained = min(len(one), len(other)) >= 3 and (one in other or other in one)
+    return max(ratio, LIKELY + ratio / 4) if contained else ratio
+
+
+def _advice(model: type[BaseModel], error: Mapping[str, Any]) -> str:
+    kind, location, written = error["type"], error["loc"], error["input"]
+    if kind == "extra_forbidden":
+        return _unknown_key(model, location)
+    if kind == "missing":
+        if any(map(_keys, _types_at(model, location))):
+            return f"the table [{dotted(location)}] is missing"
+        return "this key is missing"
+    if kind in ("dict_type", "model_type"):
+        name = dotted(location)
+        if isinstance(written, list):
+            return f"this must be a table, not a list: [{name}] has single brackets"
+        if len(location) > 1 and any(location[-1] in _keys(each) for each in _types_at(model, location)):
+            return f"this key needs a table with a name of your choice, such as [{location[-2]}.main]"
+        return f"this must be a table: put its keys under [{name}]"
+    if kind == "literal_error":
+        literals = [each for each in _types_at(model, location) if get_origin(each) is Literal]
+        if valid := [str(value) for each in literals for value in get_args(each)]:
+            if isinstance(written, str):
+                return f"{quoted(written)} is not valid. {suggest(written, valid)}"
+            return f"write one of these, in quotes: {', '.join(valid)}"
+    if kind in ADVICE:
+        return ADVICE[kind].format_map(error.get("ctx", {}))
+    return str(error["msg"][0].lower() + error["msg"][1:])
+
+
+def _unknown_key(model: type[BaseModel], location: Sequence[str | int]) -> str:
+    key = str(location[-1])
+    valid = [name for each in _types_at(model, location[:-1]) for name in _keys(each)]
+    advice = f"unknown key. {suggest(key, valid)}" if valid else "unknown key."
+    # A key under the wrong [header] is as common as a misspelt one.
+    if homes := [f"[{name}]" for name, table in _tables(model, "", ()) if name and key in _keys(table)]:
+        advice += f' "{key}" is a key of {" and ".join(homes)}.'
+    return advice
+
+
+def _keys(annotation: Any) -> dict[str, Any]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
+    return {}
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    """The plain types inside unions and `Annotated`."""
+    if get_origin(annotation) in (None, Literal, dict, list, tuple):
+        return [annotation]
+    return [plain for inner in get_args(annotation) for plain in _alternatives(inner)]
+
+
+def _item(annotation: Any) -> Any:
+    """The type of what a dict, list or tuple holds."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    return arguments[-1 if origin is dict else 0] if origin in (dict, list, tuple) and arguments else None
+
+
+def _types_at(model: type[BaseModel], location: Sequence[str | int]) -> list[Any]:
+    found: list[Any] = [model]
+    for part in location:
+        inner = [_keys(each).get(str(part)) or _item(each) for each in found]
+        found = [plain for each in inner if each is not None for plain in _alternatives(each)]
+    return found
+
+
+def _tables(annotation: Any, name: str, above: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
+    for each in _alternatives(annotation):
+        if (item := _item(each)) is not None:
+            yield from _tables(item, f"{name}.NAME" if get_origin(each) is dict else name, above)
+        elif _keys(each) and each not in above:
+            yield name, each
+            for key, inner in _keys(each).items():
+                yield from _tables(inner, f"{name}.{key}" if name else key, (*above, each))
