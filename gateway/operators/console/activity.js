@@ -1,0 +1,164 @@
+// The list of calls, a page at a time.
+
+import { inspectionNotice, lateAnswer, marks, origin, reasonText, record, stateOf, toolName, twinNotice } from "./call.js";
+import { act, aside, chip, command, errorNotice, notice, searchBox, select, toast } from "./controls.js";
+import { h } from "./dom.js";
+import { write } from "./exact.js";
+import { icon } from "./icons.js";
+import { t } from "./language.js";
+import { beginInspection } from "./lock.js";
+import { respond, steady } from "./screen.js";
+import { detailsOf, isOnline, onCall, setQuery, store } from "./store.js";
+import { answerPart, argumentsPart, diff, gist, lasting, part } from "./values.js";
+
+const FILTERS = ["awaiting_approval", "running", "succeeded", "refused", "cancelled", "failed", "unknown"];
+const CLOSABLE = ["awaiting_approval", "queued"];
+
+/** The unfolded cards by id. They stay while they are read, even if newer calls push them off the page. */
+const opened = new Map();
+
+onCall((call) => opened.has(call.id) && opened.set(call.id, call));
+
+function ask(change, focus) {
+  opened.clear();
+  setQuery(change);
+  respond(focus);
+}
+
+async function clear() {
+  if (!(await act("calls.clear", store.query.agent === null ? {} : { agent: store.query.agent }))) return;
+  ask({ cleared: false, search: "" });
+  toast(() => t("list.cleared"));
+}
+
+async function exportDiagnostic() {
+  const diagnostic = await act("diagnostic.export");
+  if (!diagnostic) return;
+  const href = URL.createObjectURL(new Blob([write(diagnostic, ""), "\n"], { type: "application/json" }));
+  const stamp = new Date().toISOString().slice(0, 19).replaceAll(":", "");
+  Object.assign(document.createElement("a"), { href, download: `ecluse-${store.project.id}-${stamp}Z.json` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+  toast(() => t("list.exported"));
+}
+
+function payloads(call, full) {
+  const place = `list.${call.id}`;
+  const change = t(call.state === "succeeded" ? "call.diff" : "call.proposed");
+  return lasting("div.stack", [full, change], () => [
+    !(full ?? call).arguments_omitted && argumentsPart(place, (full ?? call).arguments),
+    full?.preview && part(`${place}.diff`, change, diff(`${place}.diff`, full.preview)),
+    full && answerPart(`${place}.result`, t("call.result"), full),
+    full?.payload_missing && h("p.muted", null, t("call.payload_missing")),
+  ]);
+}
+
+function body(call) {
+  const { call: full, error } = detailsOf(call);
+  const { tone } = stateOf(call);
+  const reason = reasonText(call);
+  return h(
+    "div.stack.call-body",
+    { "data-detailed": call.id },
+    reason && notice(tone, "info", h("p", null, reason), aside(call.detail)),
+    call.state === "unknown" && !call.locks && h("p.muted", null, t("call.no_lock")),
+    call.inspection && notice("good", "unlock", inspectionNotice(call.inspection)),
+    twinNotice(call),
+    payloads(call, full),
+    !full && !error && h("p.muted", null, t(isOnline() ? "loading" : "call.offline")),
+    errorNotice(error),
+    lateAnswer(`list.${call.id}`, call, full),
+    call.state === "succeeded" && h("p.hint", null, t(call.verified ? "call.verified" : "call.succeeded")),
+    record(call),
+    CLOSABLE.includes(call.state) && command("plain", t("approval.close"), steady(() => act("calls.close", { id: call.id }))),
+    call.state === "unknown" && call.open && command("plain", t("inspection.begin"), { onclick: () => beginInspection(call) }),
+  );
+}
+
+function card(call) {
+  const state = stateOf(call);
+  const isOpen = opened.has(call.id);
+  const onclick = () => {
+    if (!opened.delete(call.id)) opened.set(call.id, call);
+    respond();
+  };
+  const head = h(
+    "button.call-head",
+    { type: "button", "aria-expanded": isOpen, onclick },
+    h("span.badge", { class: state.tone }, icon(state.icon)),
+    h("span.what", null, toolName(call), lasting("span.gist", [call.arguments_omitted], () => gist(call.arguments))),
+    origin(call, { connection: false }),
+    h(
+      "span.marks",
+      null,
+      marks(call),
+      call.has_late_answer && chip("plain", t("mark.late")),
+      call.inspection && chip("good", t("mark.inspected")),
+      chip(`state ${state.tone}`, state.label),
+    ),
+    icon("chevron"),
+  );
+  return h("li.call", { key: call.id, tabindex: -1, "data-call": call.id }, h("h3", null, head), isOpen && body(call));
+}
+
+function empty() {
+  const { search, state, cleared } = store.query;
+  const isFiltered = search.trim() || state;
+  return h(
+    "div.empty",
+    null,
+    icon(isFiltered ? "search" : "activity"),
+    h("p.strong", null, t(isFiltered ? "list.no_match" : "list.empty")),
+    !isFiltered && h("p.muted", null, t(cleared ? "list.empty_history" : "list.empty_hint")),
+  );
+}
+
+function pager() {
+  const { cursors } = store.query;
+  const { calls, hasOlder } = store.page;
+  if (!hasOlder && !cursors.length) return null;
+  const turn = (to) => () => ask({ cursors: to }, "actions-title");
+  return h(
+    "div.pager",
+    null,
+    command("plain.small", t("list.newer"), { disabled: !cursors.length, onclick: turn(cursors.slice(0, -1)) }),
+    h("span.muted", null, t("list.page", { number: cursors.length + 1 })),
+    command("plain.small", t("list.older"), { disabled: !hasOlder, onclick: turn([...cursors, calls.at(-1)?.id]) }),
+  );
+}
+
+export function activity() {
+  const { query, page } = store;
+  const listed = new Set(page.calls?.map((call) => call.id));
+  const pushedOff = [...opened.values()].filter((call) => !listed.has(call.id) && (query.agent ?? call.agent) === call.agent);
+  const calls = [...(page.calls ?? []), ...pushedOff.sort((a, b) => b.created_at - a.created_at)];
+  const states = [["", t("list.all_states")], ...FILTERS.map((state) => [state, t(`state.${state}`)])];
+  const searching = Boolean(query.search.trim());
+  const history = h("input", {
+    type: "checkbox",
+    checked: query.cleared || searching,
+    disabled: searching || !isOnline(),
+    onchange: ({ target }) => ask({ cleared: target.checked }),
+  });
+  const tool = (label, onclick, iconName) => command("quiet.small.tool-button", label, { title: label, onclick }, iconName);
+  return h(
+    "section.content",
+    { key: "actions", tabindex: -1, "aria-labelledby": "actions-title" },
+    h(
+      "div.section-head",
+      null,
+      h("h2", { id: "actions-title", tabindex: -1 }, t("list.title")),
+      h("div.controls", null, tool(t("list.clear"), clear, "clear"), tool(t("list.export"), exportDiagnostic, "download")),
+    ),
+    h(
+      "div.filters",
+      null,
+      searchBox(t("list.search"), query.search, (search) => ask({ search }), !isOnline()),
+      select(t("list.state"), states, query.state, (state) => ask({ state })),
+      h("label.check", null, history, t("list.history")),
+    ),
+    errorNotice(page.error),
+    query.cursors.length > 0 && command("quiet.small", t("list.latest"), { onclick: () => ask({}, "actions-title") }, "activity"),
+    calls.length ? h("ul.calls", null, calls.map(card)) : page.calls && empty(),
+    pager(),
+  );
+}

@@ -1,0 +1,78 @@
+// Each agent's state, traffic, mode and plan.
+
+import { act, chip, command, segments, select } from "./controls.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { named, t } from "./language.js";
+import { respond } from "./screen.js";
+import { isOnline, setQuery, store } from "./store.js";
+
+const MODES = ["agent", "ask", "plan"];
+const TONES = new Map([["working", "live"], ["awaiting_approval", "wait"], ["stopped", "bad"]]);
+const STEP_ICONS = new Map([["done", "done"], ["in_progress", "step"]]);
+
+function plan(steps) {
+  const done = steps.filter((step) => step.status === "done").length;
+  const step = ({ text, status }) =>
+    h(
+      "li",
+      { "data-status": status },
+      icon(STEP_ICONS.get(status) ?? "ring"),
+      h("span", null, text, h("span.spoken", null, ` (${named("step", status)})`)),
+    );
+  return h(
+    "details.plan",
+    { open: true },
+    h("summary", null, icon("chevron"), t("plan.title"), h("span.muted", null, t("plan.progress", { done, total: steps.length }))),
+    h("ol", null, steps.map(step)),
+  );
+}
+
+function card({ name, state, mode, profile, tokens, plan: steps }) {
+  const modes = MODES.map((word) => [word, t(`mode.${word}`), t(word === "agent" ? "mode.acts" : "mode.reads")]);
+  const setMode = (chosen) => act("agents.set_mode", { agent: name, mode: chosen });
+  // Two keys, so that a second press of Enter cannot undo the first.
+  const run =
+    state === "stopped"
+      ? command("primary.small", t("agents.resume"), { key: "resume", onclick: () => act("agents.resume", { agent: name }) }, "play")
+      : command("plain.small", t("agents.stop"), { key: "stop", onclick: () => act("agents.stop", { agent: name }) }, "stop");
+  return h(
+    "article.agent",
+    { key: name, tabindex: -1, "aria-label": name, "data-agent": name },
+    h("header", null, h("h3", null, name), chip(`dot ${TONES.get(state) ?? "plain"}`, named("agent", state))),
+    h("p.muted", null, t("agents.profile", { name: profile }), " · ", t("tokens.counted", { count: tokens ?? 0 })),
+    state === "stopped" && h("p", null, t("agents.stopped")),
+    h("div.controls", null, segments(t("mode.label", { name }), modes, mode, setMode, !isOnline()), run),
+    steps?.length > 0 && plan(steps),
+  );
+}
+
+export function agents() {
+  const { agent: chosen } = store.query;
+  const shown = store.agents.filter(({ name }) => chosen === null || name === chosen);
+  const choices = [["", t("agents.all")], ...store.agents.map(({ name }) => [name, name])];
+  const choose = (name) => {
+    setQuery({ agent: name || null });
+    respond();
+  };
+  const stopped = shown.filter(({ state }) => state === "stopped").length;
+  return h(
+    "section.side",
+    { key: "agents", tabindex: -1, "aria-labelledby": "agents-title" },
+    h(
+      "div.section-head",
+      null,
+      h("h2", { id: "agents-title" }, t("agents.title")),
+      store.agents.length > 1 && select(t("agents.filter"), choices, chosen ?? "", choose),
+    ),
+    shown.map(card),
+    shown.length > 1 &&
+      h(
+        "div.controls",
+        null,
+        stopped < shown.length && command("quiet.small", t("agents.stop_all"), { onclick: () => act("agents.stop") }, "stop"),
+        stopped > 1 && command("quiet.small", t("agents.resume_all"), { onclick: () => act("agents.resume") }, "play"),
+      ),
+    h("p.hint", null, t(shown.length ? "tokens.note" : "agents.none")),
+  );
+}

@@ -1,0 +1,144 @@
+// The calls that wait for the operator, oldest first, so that a new one moves nothing.
+
+import { marks, origin, reasonText, stateOf, toolName, twinNotice } from "./call.js";
+import { act, button, command, decisionText, errorNotice, notice, toast } from "./controls.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { knows, t } from "./language.js";
+import { redraw, respond, steady } from "./screen.js";
+import { detailsOf, heldCalls, isOnline, onCall } from "./store.js";
+import { argumentsPart, diff, lasting, part } from "./values.js";
+
+const BATCH = 20;
+const LINGER_MS = 3000;
+
+/** The cards on screen by id: `call`, `ticked`, `deciding`, and `outcome` once it was settled elsewhere. */
+const cards = new Map();
+let room = BATCH;
+
+// A card that someone else settles stays a moment and says so, and the next one does not slide under the pointer.
+onCall((call) => {
+  const card = cards.get(call.id);
+  if (!card || card.deciding || card.outcome || call.state === "awaiting_approval") return;
+  Object.assign(card, { outcome: call, ticked: false });
+  setTimeout(() => {
+    if (cards.get(call.id) === card) cards.delete(call.id);
+    redraw();
+  }, LINGER_MS);
+});
+
+function deal(held) {
+  const waiting = new Set(held.map((call) => call.id));
+  for (const [id, card] of cards) if (waiting.has(id) === Boolean(card.outcome)) cards.delete(id);
+  if (!cards.size) room = BATCH;
+  for (const call of held) {
+    if (cards.has(call.id)) cards.get(call.id).call = call;
+    else if (cards.size < room) cards.set(call.id, { call, ticked: false, deciding: false, outcome: null });
+  }
+}
+
+async function decide(card, method) {
+  if (card.deciding || card.outcome) return;
+  Object.assign(card, { deciding: true, ticked: false });
+  if (!(await act(method, { id: card.call.id }))) card.deciding = false;
+  else if (method === "calls.refuse") toast(() => t("reason.denied"));
+}
+
+function tick(chosen, ticked) {
+  for (const card of chosen) card.ticked = ticked;
+  respond();
+}
+
+function cardView(card, several) {
+  const { call, outcome } = card;
+  const { call: full, error } = detailsOf(call);
+  const place = `held.${call.id}`;
+  // Nothing is allowed before its proposed change has had the chance to be seen.
+  card.ready = Boolean(full || error) && !outcome;
+  const box = h("input", {
+    type: "checkbox",
+    "aria-label": t("approval.tick", { tool: call.tool, agent: call.agent }),
+    checked: card.ticked,
+    disabled: !card.ready || !isOnline(),
+    onchange: ({ target }) => tick([card], target.checked),
+  });
+  const choice = (style, label, method, iconName) =>
+    command(style, label, { ...steady(() => decide(card, method)), disabled: !card.ready }, iconName);
+  const hold = call.hold && call.hold !== "confirm" && `hold.${call.hold}`;
+  return h(
+    "article.approval",
+    { key: call.id, class: outcome && "settled", "aria-labelledby": place, "data-call": call.id, "data-detailed": call.id },
+    h(
+      "header",
+      null,
+      h("div.title", null, h("h3", { id: place }, toolName(call)), origin(call)),
+      marks(call),
+      several && h("label.tick", null, box),
+    ),
+    h(
+      "div.stack",
+      null,
+      hold && notice("wait", "info", h("p", null, knows(hold) ? t(hold) : t("reason.other", { reason: call.hold }))),
+      twinNotice(call),
+      lasting("div.stack", [full?.preview], () => {
+        const change = full?.preview && part(`${place}.diff`, t("call.proposed"), diff(`${place}.diff`, full.preview));
+        return [argumentsPart(place, call.arguments), change];
+      }),
+      errorNotice(error),
+    ),
+    h(
+      "footer",
+      null,
+      choice("primary", t("approval.allow"), "calls.approve", "check"),
+      choice("danger", t("approval.refuse"), "calls.refuse"),
+      choice("quiet.last", t("approval.close"), "calls.close"),
+      outcome && h("p.verdict", null, icon("info"), decisionText(outcome) ?? reasonText(outcome) ?? stateOf(outcome).label),
+    ),
+  );
+}
+
+function together() {
+  const ready = [...cards.values()].filter((card) => card.ready && !card.deciding);
+  const ticked = ready.filter((card) => card.ticked);
+  const paid = ticked.filter((card) => card.call.paid).length;
+  const all = h("input", {
+    type: "checkbox",
+    checked: ready.length > 0 && ticked.length === ready.length,
+    disabled: !isOnline(),
+    onchange: ({ target }) => tick(ready, target.checked),
+  });
+  const allow = steady(() => ticked.forEach((card) => decide(card, "calls.approve")));
+  return h(
+    "div.together",
+    { class: ticked.length > 0 && "active" },
+    h("label.check", null, all, t("approval.tick_all")),
+    paid > 0 && h("span.chip.wait", null, icon("coin"), t("approval.paid", { count: paid })),
+    command("primary.last", t("approval.allow_ticked", { count: ticked.length }), { ...allow, disabled: !ticked.length }),
+  );
+}
+
+export function approvals() {
+  const held = heldCalls();
+  deal(held);
+  if (!cards.size) return null;
+  const several = cards.size > 1;
+  const unseen = held.filter((call) => !cards.has(call.id)).length;
+  const showMore = () => {
+    room += BATCH;
+    respond();
+  };
+  return h(
+    "section.approvals",
+    { id: "approvals", tabindex: -1, "aria-labelledby": "approvals-title" },
+    h(
+      "div.section-head",
+      null,
+      h("h2", { id: "approvals-title" }, t("state.awaiting_approval")),
+      held.length > 0 && h("span.count", null, held.length),
+      h("p.muted", null, t("approval.hint")),
+    ),
+    [...cards.values()].map((card) => cardView(card, several)),
+    unseen > 0 && button("plain", t("approval.more", { count: unseen }), { onclick: showMore }),
+    several && together(),
+  );
+}

@@ -1,0 +1,91 @@
+// What is said about a call wherever it appears: in the list, on an approval, under the lock.
+
+import { aside, chip, decisionText, facts, notice } from "./controls.js";
+import { h } from "./dom.js";
+import { duration, fullTime, knows, named, shortTime, t } from "./language.js";
+import { store } from "./store.js";
+import { answerPart, lasting } from "./values.js";
+
+const LOOKS = new Map([
+  ["awaiting_approval", ["wait", "pause"]],
+  ["queued", ["live", "running"]],
+  ["running", ["live", "running"]],
+  ["succeeded", ["good", "done"]],
+  ["refused", ["bad", "blocked"]],
+  ["cancelled", ["plain", "cancelled"]],
+  ["failed", ["bad", "failed"]],
+  ["unknown", ["doubt", "unknown"]],
+]);
+
+export function stateOf(call) {
+  const [tone, icon] = LOOKS.get(call.state) ?? ["plain", "info"];
+  if (call.state !== "succeeded") return { tone, icon, label: named("state", call.state) };
+  if (call.effect === "read") return { tone: "plain", icon: "eye", label: t("state.completed") };
+  return { tone, icon, label: t(call.verified ? "state.verified" : "state.executed") };
+}
+
+export function toolName(call) {
+  return h("code.tool", null, call.tool, call.operation && h("span.operation", null, ` › ${call.operation}`));
+}
+
+export const machineOf = ({ machine }) => (store.machines.size > 1 ? machine : null);
+
+export function origin(call, { connection = true } = {}) {
+  const words = [call.agent, connection && call.connection, machineOf(call), shortTime(call.created_at)];
+  return h("span.origin", null, words.filter(Boolean).map((word) => h("span", null, word)));
+}
+
+export function marks(call) {
+  return [call.paid && chip("wait", t("mark.paid"), "coin"), call.twin && chip("doubt", t("mark.twin"))];
+}
+
+/** Why the call is in its state, for a reason that the console knows or not. */
+export function reasonText(call) {
+  const key = [`reason.${call.state}.${call.reason}`, `reason.${call.reason}`, `reason.${call.state}`].find(knows);
+  if (key) return t(key);
+  return call.reason ? t("reason.other", { reason: call.reason }) : null;
+}
+
+export function twinNotice(call) {
+  return call.twin && notice("doubt", "warning", h("p", null, t("call.twin", { id: call.twin })));
+}
+
+/** What the gate made of a call or a tool, and on whose word. */
+export function classification(subject) {
+  const sentences = [t(subject.effect === "read" ? "class.read" : "class.mutating")];
+  if (knows(`source.${subject.source}`)) sentences.push(t(`source.${subject.source}`));
+  if (subject.effect !== "read") sentences.push(t(subject.locks ? "class.locks" : "class.never_locks"));
+  return [h("p", null, sentences.join(" ")), aside(subject.why)];
+}
+
+export function inspectionNotice({ by, role, outcome, note, at }) {
+  const words = [t(role === "agent" ? "inspection.by_agent" : "inspection.by_operator", { name: by })];
+  if (outcome) words.push(named("outcome", outcome));
+  if (at) words.push(shortTime(at));
+  return [h("p.strong", null, words.join(" · ")), h("p.written", null, note)];
+}
+
+export function lateAnswer(place, call, full) {
+  const late = full?.late_answer;
+  if (!late) return null;
+  return lasting("div.stack", [late, call.open], () => [
+    answerPart(`${place}.late`, t("call.late", { time: shortTime(late.at) }), late),
+    call.open && h("p.muted", null, t("call.late_note")),
+  ]);
+}
+
+export function record(call) {
+  const time = (seconds) => seconds && fullTime(seconds);
+  return facts([
+    [t("call.classification"), classification(call)],
+    [t("call.connection"), call.connection && [call.connection, " › ", h("code", null, call.upstream_tool)]],
+    [t("machine"), machineOf(call)],
+    [t("call.created"), time(call.created_at)],
+    [t("call.decision"), call.decision && [decisionText(call), time(call.decided_at)].filter(Boolean).join(" · ")],
+    [t("call.started"), time(call.started_at)],
+    [t("call.finished"), time(call.finished_at)],
+    [t("call.duration"), call.started_at && call.finished_at && duration(call.finished_at - call.started_at)],
+    [t("tokens.label"), call.tokens && t("tokens.estimate", { count: call.tokens })],
+    [t("call.id"), h("code", null, call.id)],
+  ]);
+}

@@ -1,0 +1,247 @@
+// The connections, and the sheet of one: its health, its tools and its configuration.
+
+import { classification, machineOf } from "./call.js";
+import { act, aside, button, chip, command, errorNotice, facts, notice, searchBox, toast } from "./controls.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { named, t } from "./language.js";
+import { respond, steady } from "./screen.js";
+import { isOnline, refreshSheet, showConnection, store } from "./store.js";
+import { block, diff, json, lasting, part } from "./values.js";
+
+const TABS = ["health", "tools", "configuration"];
+const TONES = new Map([["ready", "good"], ["starting", "live"], ["down", "bad"]]);
+const NEVER_HELD = ["files", "images"];
+const TOOL_BATCH = 100;
+const LOG_LINES = 200;
+
+let tab = "health";
+let view = null;
+
+function choose(name) {
+  // `confirm` is the checkbox while it differs from what is saved.
+  view = { confirm: null, search: "", room: TOOL_BATCH, opened: new Set() };
+  showConnection(name);
+}
+
+function change(edit) {
+  Object.assign(view, edit);
+  respond();
+}
+
+const stateChip = ({ state }) => chip(`dot ${TONES.get(state) ?? "plain"}`, named("link", state));
+
+export const needsCare = (connection) => connection.state === "down" || connection.changed_tools?.length > 0;
+
+function health(connection) {
+  const { open_project: open, expected_project: expected, budget, profiles, error } = connection;
+  const log = [connection.log ?? []].flat().slice(-LOG_LINES).join("\n");
+  const limits = ["per_hour", "per_day"].filter((span) => typeof budget?.[span] === "number");
+  const access = profiles?.length ? h("span.marks", null, profiles.map((name) => chip("plain", name))) : t("sheet.no_profile");
+  return [
+    connection.state === "down" && notice("bad", "warning", h("p", null, t("sheet.down"))),
+    facts([
+      [t("sheet.kind"), named("kind", connection.kind)],
+      [t("sheet.transport"), named("transport", connection.transport)],
+      [t("sheet.target"), connection.target && h("code", null, connection.target)],
+      [t("sheet.protocol"), connection.protocol],
+      [t("machine"), machineOf(connection)],
+      [t("sheet.open_project"), open],
+      [t("sheet.expected_project"), expected],
+      [t("sheet.budget"), limits.map((span) => t(`sheet.${span}`, { count: budget[span] })).join(" · ")],
+      [t("sheet.access"), access],
+    ]),
+    error && part("error", t("sheet.error"), block(`error.${connection.name}`, error)),
+    part("log", t("sheet.log"), log ? logView(log) : h("p.muted", null, t("sheet.no_log"))),
+    connection.transport !== "builtin" && h("p.hint", null, t("sheet.rights")),
+  ];
+}
+
+/** Scrolls from the bottom, where the news is. */
+function logView(log) {
+  const props = { tabindex: 0, role: "group", "aria-label": t("sheet.log") };
+  return h("div.block.log", props, lasting("pre", [log], () => log));
+}
+
+function changedTool(connection, tool) {
+  const { digest, diff: text } = tool.change;
+  const accept = async () => {
+    const params = { connection: connection.name, tool: tool.upstream_name, digest };
+    if (await act("tools.accept", params)) toast(() => t("tools.accepted"));
+    refreshSheet({ now: true });
+  };
+  return h(
+    "article.changed",
+    { key: `${tool.name} ${digest}`, "aria-label": tool.name },
+    h("h3", null, h("code.tool", null, tool.name)),
+    h("p", null, t("tools.changed")),
+    lasting("div", [text], () => diff(`change.${digest}`, text)),
+    command("primary", t("tools.accept"), steady(accept), "check"),
+  );
+}
+
+function toolRow(connection, tool) {
+  const isOpen = view.opened.has(tool.name);
+  const place = `tool.${connection.name}.${tool.name}`;
+  const onclick = () => {
+    if (!view.opened.delete(tool.name)) view.opened.add(tool.name);
+    respond();
+  };
+  const head = h(
+    "button.tool-head",
+    { type: "button", "aria-expanded": isOpen, onclick },
+    h("code.tool", null, tool.name),
+    h(
+      "span.marks",
+      null,
+      tool.withheld && chip("bad", t("tools.withheld")),
+      tool.paid && chip("wait", t("mark.paid"), "coin"),
+      tool.confirm && chip("wait", t("tools.confirm")),
+      tool.effect === "read" ? chip("plain", t("tools.read")) : chip("live", t("tools.mutating")),
+    ),
+    icon("chevron"),
+  );
+  const body = () =>
+    h(
+      "div.stack.call-body",
+      null,
+      tool.problem && notice("wait", "warning", h("p", null, t(tool.withheld ? "tools.unusable" : "tools.repaired")), aside(tool.problem)),
+      facts([
+        [t("call.classification"), classification(tool)],
+        [t("tools.upstream_name"), h("code", null, tool.upstream_name)],
+      ]),
+      tool.description && part(place, t("tools.description"), block(place, String(tool.description))),
+      Object.keys(tool.annotations ?? {}).length > 0 && part(place, t("tools.annotations"), json(`${place}.hints`, tool.annotations)),
+    );
+  return h("li.call", { key: tool.name }, head, isOpen && body());
+}
+
+function tools(connection) {
+  const all = connection.tools ?? [];
+  if (!all.length) return h("p.muted", null, t("tools.none"));
+  const wanted = view.search.trim().toLowerCase();
+  const found = all.filter((tool) => tool.name.toLowerCase().includes(wanted));
+  const rest = found.length - view.room;
+  return [
+    all.filter((tool) => tool.change).slice(0, view.room).map((tool) => changedTool(connection, tool)),
+    searchBox(t("tools.search"), view.search, (search) => change({ search })),
+    found.length
+      ? h("ul.calls", null, found.slice(0, view.room).map((tool) => toolRow(connection, tool)))
+      : h("p.muted", null, t("tools.no_match")),
+    rest > 0 && button("plain", t("tools.more", { count: rest }), { onclick: () => change({ room: view.room + TOOL_BATCH }) }),
+    h("p.hint", null, t("tools.hint")),
+  ];
+}
+
+function configuration(connection) {
+  if (view.confirm === connection.confirm) view.confirm = null;
+  const confirm = view.confirm ?? connection.confirm;
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (await act("connections.update", { connection: connection.name, confirm })) toast(() => t("config.saved"));
+    refreshSheet({ now: true });
+  };
+  const box = h("input", {
+    type: "checkbox",
+    checked: confirm,
+    disabled: !isOnline(),
+    "aria-describedby": "confirm-hint",
+    onchange: ({ target }) => change({ confirm: target.checked }),
+  });
+  const exception = NEVER_HELD.includes(connection.kind) ? "config.never_held" : connection.kind === "meshy" && "config.meshy";
+  return h(
+    "form.stack",
+    { onsubmit },
+    h("div.setting", null, h("label.check.strong", null, box, t("config.confirm")), h("p.muted", { id: "confirm-hint" }, t("config.hint"))),
+    exception && notice("plain", "info", h("p", null, t(exception))),
+    h(
+      "div.controls",
+      null,
+      command("primary", t("config.save"), { type: "submit" }),
+      view.confirm !== null && chip("wait", t("config.unsaved")),
+    ),
+  );
+}
+
+function tabs(connection) {
+  const go = (name) => {
+    tab = name;
+    respond(`tab-${name}`);
+  };
+  const onkeydown = (event) => {
+    const at = TABS.indexOf(tab);
+    const to = { ArrowRight: at + 1, ArrowLeft: at - 1, Home: 0, End: -1 }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    go(TABS.at(to % TABS.length));
+  };
+  const one = (name) =>
+    h(
+      "button",
+      { type: "button", role: "tab", id: `tab-${name}`, "aria-selected": name === tab, tabindex: name === tab ? 0 : -1, onclick: () => go(name) },
+      t(`tab.${name}`),
+      name === "tools" && connection.changed_tools?.length > 0 && h("span.count", null, connection.changed_tools.length),
+    );
+  return h("div.tabs", { role: "tablist", "aria-label": connection.name, onkeydown }, TABS.map(one));
+}
+
+function sheet(summary) {
+  const { connection, error } = store.sheet;
+  const panel = { health, tools, configuration }[tab];
+  return h(
+    "section.content.sheet",
+    { key: `sheet ${summary.name}`, id: "sheet", tabindex: -1, "aria-labelledby": "sheet-title" },
+    h("div.section-head", null, h("h2", { id: "sheet-title" }, summary.name), stateChip(summary)),
+    tabs(summary),
+    h(
+      "div.stack",
+      { key: tab, role: "tabpanel", "aria-labelledby": `tab-${tab}` },
+      errorNotice(error),
+      connection ? panel(connection) : !error && h("p.muted", null, t("loading")),
+    ),
+  );
+}
+
+function row(connection) {
+  const onclick = () => {
+    choose(connection.name);
+    respond("sheet");
+  };
+  const words = [named("kind", connection.kind), t("tools.count", { count: connection.tool_count ?? 0 }), machineOf(connection)];
+  const changed = connection.changed_tools?.length;
+  return h(
+    "li",
+    { key: `${connection.name} ${connection.machine}` },
+    h(
+      "button.connection",
+      { type: "button", "aria-current": connection.name === store.sheet.name, onclick },
+      h("span.strong", null, connection.name),
+      stateChip(connection),
+      h("span.muted", null, words.filter(Boolean).join(" · ")),
+      (connection.confirm || changed > 0) &&
+        h(
+          "span.marks",
+          null,
+          connection.confirm && chip("plain", t("tools.confirm"), "pause"),
+          changed > 0 && chip("wait", t("tools.changed_count", { count: changed }), "warning"),
+        ),
+    ),
+  );
+}
+
+export function connections() {
+  const all = store.connections;
+  const current = all.find(({ name }) => name === store.sheet.name) ?? all.find(needsCare) ?? all[0];
+  if (current && current.name !== store.sheet.name) choose(current.name);
+  return [
+    h(
+      "section.side",
+      { key: "connections", "aria-labelledby": "connections-title" },
+      h("div.section-head", null, h("h2", { id: "connections-title" }, t("nav.connections"))),
+      h("ul.stack.tight", null, all.map(row)),
+    ),
+    current
+      ? sheet(current)
+      : h("div.content.empty", null, icon("plug"), h("p.strong", null, t("sheet.none")), h("p.muted", null, t("sheet.none_hint"))),
+  ];
+}

@@ -1,0 +1,127 @@
+// The small parts that every view shares, and how a button's request reaches the gateway.
+
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { knows, named, t } from "./language.js";
+import { redraw, respond } from "./screen.js";
+import { isOnline, link, refreshStatus } from "./store.js";
+
+const TOAST_MS = 6000;
+const MAX_TOASTS = 3;
+
+const busy = new Set();
+let toasts = [];
+let lastToast = 0;
+
+export function button(style, label, props, iconName) {
+  return h(`button.button.${style}`, { type: "button", ...props }, iconName && icon(iconName), h("span", null, label));
+}
+
+/** A button that needs the gateway. */
+export function command(style, label, props, iconName) {
+  return button(style, label, { ...props, disabled: !isOnline() || props.disabled }, iconName);
+}
+
+export function chip(tone, label, iconName) {
+  return h("span.chip", { class: tone }, iconName && icon(iconName), label);
+}
+
+export function notice(tone, iconName, ...content) {
+  return h("div.notice", { class: tone }, icon(iconName), h("div", null, content));
+}
+
+/** A sentence of the gateway's own. It comes in English, so it only ever follows a translated one. */
+export function aside(sentence) {
+  return sentence ? h("p.aside", { lang: "en" }, sentence) : null;
+}
+
+/** Rows of [label, value]. A row with no value is left out. */
+export function facts(rows) {
+  const shown = rows.filter(([, value]) => value);
+  return h("dl.facts", null, shown.map(([label, value]) => h("div", null, h("dt", null, label), h("dd", null, value))));
+}
+
+/** One choice among a few, each [value, label]. Arrow keys change nothing, so a mode is never loosened in passing. */
+export function segments(label, choices, chosen, choose, disabled = false) {
+  const segment = ([value, text, title]) =>
+    h("button", { type: "button", title, disabled, "aria-pressed": value === chosen, onclick: () => choose(value) }, text);
+  return h("div.segments", { role: "group", "aria-label": label }, choices.map(segment));
+}
+
+/** Choices are [value, label], the values being strings. */
+export function select(label, choices, chosen, choose) {
+  const onchange = ({ target }) => choose(target.value);
+  const options = choices.map(([value, text]) => h("option", { key: value, value }, text));
+  return h("select", { "aria-label": label, value: chosen, disabled: !isOnline(), onchange }, options);
+}
+
+export function searchBox(label, value, change, disabled = false) {
+  const oninput = ({ target }) => change(target.value);
+  const field = h("input", { type: "search", "aria-label": label, placeholder: label, value, disabled, oninput });
+  return h("div.search", null, icon("search"), field);
+}
+
+export function decisionText(call) {
+  if (!call.decision) return null;
+  const key = `decision.${call.decision}`;
+  return knows(key) ? t(key, { name: call.decided_by ?? t("operator") }) : call.decision;
+}
+
+export function errorText(error) {
+  if (error.reason === "conflict") {
+    const { call } = error;
+    if (call?.inspection) return t("error.inspected", { name: call.inspection.by });
+    if (call) return t("error.decided", { outcome: decisionText(call) ?? named("state", call.state) });
+  }
+  return t(knows(`error.${error.reason}`) ? `error.${error.reason}` : "error.other");
+}
+
+export function errorNotice(error) {
+  return error && notice("bad", "warning", h("p", null, errorText(error)), aside(error.message));
+}
+
+/** Sends one request, unless the same one is still under way. Gives its result, or null after saying why not. */
+export async function act(method, params = {}) {
+  const key = JSON.stringify([method, params]);
+  if (busy.has(key)) return null;
+  busy.add(key);
+  try {
+    return await link.request(method, params);
+  } catch (error) {
+    toast(() => errorText(error), { tone: "bad", detail: error.message });
+    return null;
+  } finally {
+    busy.delete(key);
+    refreshStatus({ now: true });
+    respond();
+  }
+}
+
+/** `text` is a function, so that a toast follows a change of language. Good news leaves by itself. */
+export function toast(text, { tone = "good", detail = null } = {}) {
+  const id = ++lastToast;
+  toasts = [...toasts.filter((other) => other.tone !== "good"), { id, text, tone, detail }].slice(-MAX_TOASTS);
+  if (tone === "good") setTimeout(() => dismiss(id), TOAST_MS);
+  redraw();
+}
+
+function dismiss(id) {
+  toasts = toasts.filter((other) => other.id !== id);
+  respond();
+}
+
+export function closeButton(onclick) {
+  return h("button.button.quiet.square", { type: "button", "aria-label": t("dismiss"), onclick }, icon("close"));
+}
+
+export function toastList() {
+  const item = ({ id, text, tone, detail }) =>
+    h(
+      "div.toast",
+      { key: id, class: tone },
+      icon(tone === "good" ? "done" : "warning"),
+      h("div", null, h("p", null, text()), aside(detail)),
+      tone !== "good" && closeButton(() => dismiss(id)),
+    );
+  return h("div.toasts", { role: "status", "aria-atomic": false }, toasts.map(item));
+}

@@ -1,0 +1,60 @@
+// The words of the page, and its numbers and times, in the operator's language.
+
+import en from "./en.js";
+import fr from "./fr.js";
+import { recall } from "./saved.js";
+
+const STRINGS = { en, fr };
+let current = "en";
+let formats = null;
+
+export const language = () => current;
+
+/** The operator's own choice, else the project's language, else the browser's. */
+export function chooseLanguage(projectLanguage) {
+  const wishes = [recall("language"), projectLanguage, navigator.language.slice(0, 2)];
+  const chosen = wishes.find((wish) => Object.hasOwn(STRINGS, wish)) ?? "en";
+  if (formats && chosen === current) return;
+  current = document.documentElement.lang = chosen;
+  const locale = navigator.languages.find((tag) => /^[a-z]{2}-[A-Z]{2}$/.test(tag) && tag.startsWith(chosen)) ?? chosen;
+  const unit = (name, digits) =>
+    new Intl.NumberFormat(locale, { style: "unit", unit: name, unitDisplay: "short", maximumFractionDigits: digits });
+  formats = {
+    plural: new Intl.PluralRules(locale),
+    number: new Intl.NumberFormat(locale),
+    time: new Intl.DateTimeFormat(locale, { timeStyle: "medium" }),
+    day: new Intl.DateTimeFormat(locale, { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" }),
+    full: new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "medium" }),
+    milliseconds: unit("millisecond", 0),
+    seconds: unit("second", 1),
+    minutes: unit("minute", 1),
+  };
+}
+
+export const knows = (key) => Object.hasOwn(STRINGS[current], key);
+
+/** A string with its `{names}` filled in. A pair of strings is the singular and plural for `count`. */
+export function t(key, values = {}) {
+  let text = STRINGS[current][key];
+  if (text === undefined) throw new Error(`No string for ${key}`);
+  if (Array.isArray(text)) text = text[formats.plural.select(values.count) === "one" ? 0 : 1];
+  return text.replace(/\{(\w+)\}/g, (_, name) =>
+    typeof values[name] === "number" ? number(values[name]) : values[name],
+  );
+}
+
+/** The name of a protocol keyword. One from a newer gateway is shown as it comes. */
+export const named = (group, word) => (knows(`${group}.${word}`) ? t(`${group}.${word}`) : String(word));
+
+export const number = (value) => formats.number.format(value);
+export const fullTime = (seconds) => formats.full.format(seconds * 1000);
+
+export function shortTime(seconds) {
+  const date = new Date(seconds * 1000);
+  return (date.toDateString() === new Date().toDateString() ? formats.time : formats.day).format(date);
+}
+
+export function duration(seconds) {
+  if (seconds < 1) return formats.milliseconds.format(Math.max(0, seconds) * 1000);
+  return seconds < 120 ? formats.seconds.format(seconds) : formats.minutes.format(seconds / 60);
+}

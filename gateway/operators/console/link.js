@@ -1,0 +1,163 @@
+// The websocket to the gateway: logging in, requests, events, and coming back after a cut.
+
+import { parse } from "./exact.js";
+import { recall, remember } from "./saved.js";
+
+const RETRY_MS = [250, 500, 1000, 2000];
+const SILENCE_MS = 20000; // a request with no sign of life for this long means a dead link
+
+export class GatewayError extends Error {
+  constructor({ message, data }) {
+    super(message);
+    this.reason = data?.reason;
+    this.call = data?.call;
+  }
+}
+
+const cutError = () => new GatewayError({ message: "", data: { reason: "disconnected" } });
+
+export class Link {
+  /** `connecting`, `online`, `offline`, `signed_out` or `passphrase`. */
+  phase = "connecting";
+  /** Why the last login failed, if it did. */
+  refusal = null;
+
+  #listener;
+  #socket = null;
+  #offered = null;
+  #pending = new Map();
+  #early = null;
+  #lastId = 0;
+  #failures = 0;
+  #retry = null;
+  #watchdog = null;
+
+  /** `listener` has `greeting()`, `welcomed(status)`, `event(event)` and `phaseChanged()`. */
+  constructor(listener) {
+    this.#listener = listener;
+  }
+
+  /** Logs in with a `code`, a `token` or a `passphrase`, or else with the token that this browser keeps. */
+  signIn(credential = null) {
+    this.#offered = credential?.passphrase ? { ...this.#credential(), ...credential } : credential;
+    this.refusal = null;
+    this.connect();
+  }
+
+  signOut() {
+    remember("token", null);
+    this.signIn();
+  }
+
+  connect() {
+    this.#drop();
+    const credential = this.#credential();
+    if (!credential) return this.#enter("signed_out");
+    const socket = new WebSocket(`${location.protocol === "https:" ? "wss" : "ws"}://${location.host}/operator`);
+    this.#socket = socket;
+    socket.onopen = () => this.#greet(socket, credential);
+    socket.onmessage = ({ data }) => this.#receive(data);
+    socket.onclose = () => this.#lost();
+    this.#watch();
+    if (this.phase !== "offline") this.#enter("connecting");
+  }
+
+  /** A request is sent once. If the link is cut first, the caller is told, and nothing is repeated. */
+  request(method, params = {}) {
+    return this.phase === "online" ? this.#send(method, params) : Promise.reject(cutError());
+  }
+
+  #credential() {
+    const token = recall("token");
+    return this.#offered ?? (token ? { token } : null);
+  }
+
+  #send(method, params) {
+    const id = ++this.#lastId;
+    this.#socket.send(JSON.stringify({ jsonrpc: "2.0", id, method, params }));
+    if (!this.#pending.size) this.#watch();
+    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+  }
+
+  async #greet(socket, credential) {
+    this.#early = [];
+    let status;
+    try {
+      status = await this.#send("hello", { ...credential, ...this.#listener.greeting(), console: true });
+    } catch (error) {
+      if (socket === this.#socket) this.#refused(error, credential);
+      return;
+    }
+    remember("token", status.token ?? credential.token);
+    [this.#offered, this.refusal, this.#failures, this.phase] = [null, null, 0, "online"];
+    this.#listener.welcomed(status);
+    for (const event of this.#early) this.#listener.event(event);
+    this.#early = null;
+    this.#listener.phaseChanged();
+  }
+
+  #refused({ reason }, credential) {
+    if (reason === "passphrase_required" || reason === "wrong_passphrase") {
+      this.#drop();
+      this.refusal = reason === "wrong_passphrase" ? reason : null;
+      this.#enter("passphrase");
+    } else if (reason === "unauthorized") {
+      // A stale link must not sign out a browser whose own token is still good.
+      if (this.#offered) this.refusal = credential.code ? "stale_code" : "wrong_token";
+      else this.refusal ??= "revoked";
+      if (credential.token === recall("token")) remember("token", null);
+      this.#offered = null;
+      this.connect();
+    } else {
+      this.#lost();
+    }
+  }
+
+  #receive(text) {
+    let message;
+    try {
+      message = parse(text);
+    } catch {
+      return this.#lost(); // carrying on would show a project with a piece missing
+    }
+    const waiter = this.#pending.get(message.id);
+    this.#pending.delete(message.id);
+    if (this.#pending.size) this.#watch();
+    else clearTimeout(this.#watchdog);
+    if (message.method === "event") {
+      if (this.#early) this.#early.push(message.params);
+      else this.#listener.event(message.params);
+    } else if (message.error) {
+      waiter?.reject(new GatewayError(message.error));
+    } else {
+      waiter?.resolve(message.result);
+    }
+  }
+
+  #watch() {
+    clearTimeout(this.#watchdog);
+    this.#watchdog = setTimeout(() => this.#lost(), SILENCE_MS);
+  }
+
+  #lost() {
+    this.#drop();
+    this.#retry = setTimeout(() => this.connect(), RETRY_MS[this.#failures++] ?? RETRY_MS.at(-1));
+    this.#enter("offline");
+  }
+
+  #drop() {
+    clearTimeout(this.#retry);
+    clearTimeout(this.#watchdog);
+    if (this.#socket) {
+      Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
+      this.#socket = null;
+    }
+    for (const { reject } of this.#pending.values()) reject(cutError());
+    this.#pending.clear();
+  }
+
+  #enter(phase) {
+    this.phase = phase;
+    this.#listener.phaseChanged();
+  }
+}

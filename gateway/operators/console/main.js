@@ -1,0 +1,100 @@
+// The frame of the page, and its start.
+
+import { activity } from "./activity.js";
+import { agents } from "./agents.js";
+import { lastAnnouncement, showTitle } from "./alerts.js";
+import { approvals } from "./approvals.js";
+import { connections, needsCare } from "./connections.js";
+import { aside, button, chip, notice, toastList } from "./controls.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { chooseLanguage, t } from "./language.js";
+import { lock, recentFindings } from "./lock.js";
+import { recall } from "./saved.js";
+import { mount, redraw, respond } from "./screen.js";
+import { alertsOffer, languageSwitch, settings, theme } from "./settings.js";
+import { heldCalls, isOnline, link, lockingCalls, showConnection, store } from "./store.js";
+import { welcome } from "./welcome.js";
+
+let current = "activity";
+
+function navigation() {
+  const go = (name) => {
+    current = name;
+    if (name === "activity") showConnection(null);
+    respond();
+  };
+  const item = (name, iconName, extra) =>
+    h("button", { type: "button", "aria-current": name === current && "page", onclick: () => go(name) }, icon(iconName), t(`nav.${name}`), extra);
+  const ailing = store.connections.filter(needsCare).length;
+  const count = ailing > 0 && h("span.count", { title: t("nav.ailing", { count: ailing }) }, ailing);
+  return h("nav", { "aria-label": t("nav.label") }, item("activity", "activity"), item("connections", "plug", count));
+}
+
+/** Stays in sight however far the list is scrolled, and leads back to what waits. */
+function shortcut() {
+  const held = heldCalls().length;
+  if (held) return button("small.shortcut.wait", t("nav.held", { count: held }), { onclick: () => respond("approvals") });
+  return lockingCalls().length > 0 && button("small.shortcut.doubt", t("nav.locked"), { onclick: () => respond("lock") }, "lock");
+}
+
+function bar() {
+  return h(
+    "header.bar",
+    null,
+    h(
+      "div.bar-row",
+      null,
+      h("div.brand", null, h("img", { src: "/console/icon.svg", alt: "" }), h("h1", null, "Écluse"), h("span.project", null, store.project.id)),
+      navigation(),
+      h("div.waiting", null, shortcut()),
+      h("div.preferences", null, chip(`dot link ${isOnline() ? "good" : "bad"}`, h("span", null, t(isOnline() ? "link.online" : "link.offline"))), languageSwitch(), settings()),
+    ),
+    h("div", { role: "alert" }, link.phase === "offline" && h("p.cut", null, icon("warning"), t("link.lost"))),
+  );
+}
+
+function journalError() {
+  const error = store.project.journal_error;
+  return error && h("div", { role: "alert" }, notice("bad", "warning", h("p.strong", null, t("journal.title")), h("p", null, t("journal.text")), aside(error)));
+}
+
+function page() {
+  chooseLanguage(store.project?.language);
+  document.documentElement.dataset.theme = theme();
+  showTitle();
+  if (!store.project || link.phase === "passphrase") return welcome();
+  return [
+    bar(),
+    h(
+      "main.page",
+      { key: "page", tabindex: -1 },
+      h("div.attention", null, journalError(), approvals(), lock(), recentFindings(), alertsOffer()),
+      current === "activity" ? [agents(), activity()] : connections(),
+      toastList(),
+      h("p.spoken", { "aria-live": "polite" }, lastAnnouncement()),
+    ),
+  ];
+}
+
+/** `ecluse open` passes a one-time code after the #, which no server sees. It leaves the address at once. */
+function takeCode() {
+  const code = new URLSearchParams(location.hash.slice(1)).get("code");
+  if (location.hash) history.replaceState(null, "", location.pathname);
+  return code ? { code } : null;
+}
+
+const code = takeCode();
+mount(document.getElementById("app"), page);
+link.signIn(code);
+
+addEventListener("hashchange", () => {
+  const next = takeCode();
+  if (next) link.signIn(next);
+});
+
+// Another tab signed in or out, or changed a preference.
+addEventListener("storage", () => {
+  if (Boolean(recall("token")) === (link.phase === "signed_out") && (store.project || link.phase === "signed_out")) link.signIn();
+  redraw();
+});

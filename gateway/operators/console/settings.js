@@ -1,0 +1,67 @@
+// The preferences of this browser.
+
+import { askToNotify, notificationState, ring, soundIsOn } from "./alerts.js";
+import { button, closeButton, segments } from "./controls.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { language, t } from "./language.js";
+import { recall, remember } from "./saved.js";
+import { respond } from "./screen.js";
+import { link, store } from "./store.js";
+
+const THEMES = ["system", "light", "dark"];
+
+export const theme = () => THEMES.find((name) => name === recall("theme")) ?? "system";
+
+function prefer(name, value) {
+  remember(name, value);
+  respond();
+}
+
+export function languageSwitch() {
+  const choices = [["fr", "FR", "Français"], ["en", "EN", "English"]];
+  return segments(t("settings.language"), choices, language(), (chosen) => prefer("language", chosen));
+}
+
+/** Shown until it is answered: a browser plays no sound and shows no notification before a click. */
+export function alertsOffer() {
+  if (notificationState() !== "default" || recall("offer") === "dismissed") return null;
+  const accept = () => {
+    ring("held");
+    askToNotify();
+  };
+  return h(
+    "div.offer",
+    null,
+    icon("bell"),
+    h("p", null, t("settings.offer")),
+    button("plain.small", t("settings.enable"), { onclick: accept }),
+    closeButton(() => prefer("offer", "dismissed")),
+  );
+}
+
+export function settings() {
+  const setSound = ({ target }) => {
+    prefer("sound", target.checked ? "on" : "off");
+    ring("held");
+  };
+  const permission = notificationState();
+  const label = t("settings.title");
+  return [
+    h("button.button.quiet.square", { type: "button", popovertarget: "settings", "aria-label": label, title: label }, icon("settings")),
+    h(
+      "div.settings",
+      { id: "settings", popover: "auto", role: "group", "aria-label": label },
+      h("p.strong", null, t("settings.theme")),
+      segments(t("settings.theme"), THEMES.map((name) => [name, t(`theme.${name}`)]), theme(), (name) => prefer("theme", name)),
+      h("p.strong", null, t("settings.alerts")),
+      h("label.check", null, h("input", { type: "checkbox", checked: soundIsOn(), onchange: setSound }), t("settings.sound")),
+      permission === "default"
+        ? button("plain.small", t("settings.notify"), { onclick: askToNotify }, "bell")
+        : h("p.muted", null, t(`notifications.${permission}`)),
+      h("hr"),
+      h("p.muted", null, t("settings.operator", { name: store.operator }), h("br"), `Écluse ${store.project.version}`),
+      button("plain.small", t("settings.sign_out"), { onclick: () => link.signOut() }),
+    ),
+  ];
+}

@@ -1,0 +1,199 @@
+// What the console knows of the project. Open calls follow the events one by one. Everything else is
+// asked for again when an event makes it stale, so the page holds one screenful however long the history.
+
+import { Link } from "./link.js";
+import { redraw } from "./screen.js";
+
+export const PAGE_SIZE = 50;
+const PAUSE_MS = 200;
+const POLL_MS = 5000; // a journal that cannot be written cannot announce it either
+
+export const store = {
+  project: null,
+  operator: null,
+  agents: [],
+  connections: [],
+  /** The open calls by id, in the order in which they came to need something. */
+  open: new Map(),
+  /** `cursors` holds the last id of each page before this one. */
+  query: { agent: null, search: "", state: "", cleared: false, cursors: [] },
+  page: { calls: null, hasOlder: false, error: null },
+  /** The connection on screen, with its tools and log. */
+  sheet: { name: null, connection: null, error: null },
+  machines: new Set(),
+};
+
+const callListeners = [];
+const changeListeners = [];
+const details = new Map();
+let seq = null;
+
+export const mayNotify = () => globalThis.Notification?.permission === "granted";
+export const isOnline = () => link.phase === "online";
+export const heldCalls = () => [...store.open.values()].filter((call) => call.state === "awaiting_approval");
+export const lockingCalls = () => [...store.open.values()].filter((call) => call.state === "unknown");
+
+/** `listener(call, before)` hears each change, and those missed during a cut. `before` is the call if it was open. */
+export const onCall = (listener) => callListeners.push(listener);
+/** `listener()` runs at once after a change, even in a background tab, where drawing is put off. */
+export const onChange = (listener) => changeListeners.push(listener);
+
+export const link = new Link({
+  greeting: () => ({ alerts: mayNotify(), ...(seq === null ? {} : { after: seq }) }),
+
+  welcomed(status) {
+    const isReturn = store.project !== null;
+    const before = store.open;
+    store.open = new Map(status.open_calls.toReversed().map((call) => [call.id, call]));
+    store.operator = status.operator;
+    seq = status.seq;
+    adoptStatus(status);
+    details.clear();
+    for (const call of store.open.values()) {
+      store.machines.add(call.machine);
+      if (isReturn) for (const listener of callListeners) listener(call, before.get(call.id));
+    }
+    refreshPage();
+    refreshSheet();
+  },
+
+  event(event) {
+    // The status of `hello` already includes a replayed event. Only its outcome may still be news.
+    if (event.seq <= seq) {
+      if (event.call?.state === "unknown") for (const listener of callListeners) listener(event.call);
+      return;
+    }
+    seq = event.seq;
+    if (event.call) adoptCall(event.call);
+    if (event.call || event.type === "cleared") refreshPage();
+    else refreshSheet();
+    refreshStatus();
+    changed();
+  },
+
+  phaseChanged() {
+    if (link.phase === "signed_out") forget();
+    changed();
+  },
+});
+
+function changed() {
+  for (const listener of changeListeners) listener();
+  redraw();
+}
+
+function forget() {
+  Object.assign(store, { project: null, open: new Map(), page: { calls: null, hasOlder: false, error: null } });
+  store.sheet = { name: null, connection: null, error: null };
+  store.query.cursors = [];
+  details.clear();
+  seq = null;
+}
+
+function adoptStatus({ project, agents, connections }) {
+  Object.assign(store, { project, agents, connections });
+  for (const { machine } of [project, ...connections]) if (machine) store.machines.add(machine);
+  if (store.query.agent !== null && !agents.some(({ name }) => name === store.query.agent)) {
+    setQuery({ agent: null });
+  }
+}
+
+function adoptCall(call) {
+  const before = store.open.get(call.id);
+  if (!call.open || before?.state !== call.state) store.open.delete(call.id);
+  if (call.open) store.open.set(call.id, call);
+  store.page.calls &&= store.page.calls.map((listed) => (listed.id === call.id ? call : listed));
+  store.machines.add(call.machine);
+  for (const listener of callListeners) listener(call, before);
+}
+
+/** Runs `load` one at a time, resting longer the longer it takes, so that a console never crowds the gateway. */
+function paced(load) {
+  let [running, wanted, wake] = [false, false, null];
+  return async ({ now = false } = {}) => {
+    wanted = true;
+    if (now) wake?.();
+    if (running) return;
+    running = true;
+    while (wanted && isOnline()) {
+      wanted = false;
+      const start = performance.now();
+      await load();
+      changed();
+      await new Promise((resolve) => {
+        wake = resolve;
+        setTimeout(resolve, Math.min(POLL_MS, PAUSE_MS + 3 * (performance.now() - start)));
+      });
+    }
+    running = false;
+  };
+}
+
+/** A cut is said once, in the banner, and not again by everything that was loading. */
+const unlessCut = (error) => (error.reason === "disconnected" ? null : error);
+
+export const refreshStatus = paced(() => link.request("status").then(adoptStatus, () => {}));
+
+const refreshPage = paced(async () => {
+  const query = store.query;
+  const params = { limit: PAGE_SIZE + 1, include_cleared: query.cleared || Boolean(query.search.trim()) };
+  if (query.agent !== null) params.agent = query.agent;
+  if (query.state) params.state = query.state;
+  if (query.search.trim()) params.search = query.search.trim();
+  if (query.cursors.length) params.before = query.cursors.at(-1);
+  try {
+    const { calls } = await link.request("calls.list", params);
+    if (query !== store.query) return;
+    for (const call of calls) store.machines.add(call.machine);
+    store.page = { calls: calls.slice(0, PAGE_SIZE), hasOlder: calls.length > PAGE_SIZE, error: null };
+    if (!calls.length && query.cursors.length) setQuery({});
+  } catch (error) {
+    store.page.error = unlessCut(error);
+  }
+});
+
+export const refreshSheet = paced(async () => {
+  const sheet = store.sheet;
+  if (sheet.name === null) return;
+  try {
+    sheet.connection = await link.request("connections.get", { connection: sheet.name });
+    sheet.error = null;
+  } catch (error) {
+    sheet.error = unlessCut(error);
+  }
+});
+
+export function setQuery(change) {
+  store.query = { ...store.query, cursors: [], ...change };
+  refreshPage({ now: true });
+}
+
+export function showConnection(name) {
+  store.sheet = { name, connection: null, error: null };
+  refreshSheet({ now: true });
+}
+
+/** The `call` with its payloads, or the `error` that kept it away; neither while it loads. */
+export function detailsOf(call) {
+  const stamp = [call.state, call.reason, call.hold, call.has_late_answer].join();
+  const known = details.get(call.id);
+  if (known?.stamp === stamp || !isOnline()) return known ?? {};
+  const entry = { stamp, call: known?.call };
+  details.set(call.id, entry);
+  link
+    .request("calls.get", { id: call.id })
+    .then(
+      (full) => (entry.call = full),
+      (error) => (entry.error = unlessCut(error)),
+    )
+    .then(redraw);
+  return entry;
+}
+
+setInterval(() => {
+  // Payloads can be large, so only those of cards on the page are kept.
+  const shown = new Set([...document.querySelectorAll("[data-detailed]")].map((node) => node.dataset.detailed));
+  for (const [id, entry] of details) if (!shown.has(id) || (entry.error && isOnline())) details.delete(id);
+  refreshStatus();
+  refreshSheet();
+}, POLL_MS);

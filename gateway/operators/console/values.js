@@ -1,0 +1,139 @@
+// Arguments, results and diffs. Whatever is cut says so, beside a button that shows the rest.
+
+import { button } from "./controls.js";
+import { h, memo } from "./dom.js";
+import { isContainer, write } from "./exact.js";
+import { language, t } from "./language.js";
+import { respond } from "./screen.js";
+
+const FIRST = { lines: 24, characters: 2400 };
+const MORE = { lines: 2000, characters: 100000 }; // what one click adds: enough for any script, too little to hang
+const INLINE_CHARACTERS = 200;
+const MAX_ROWS = 40;
+const MAX_DEPTH = 3;
+const MAX_PARTS = 20;
+const SCRIPT_NAME = /(^|_)(code|script|source|python|verse|command)$/i;
+const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp|avif|bmp)$/;
+
+const unfolded = new Map();
+const asJson = new Set();
+let revision = 0;
+
+function changeView(change) {
+  change();
+  revision += 1;
+  respond();
+}
+
+/** Builds its content again only if `inputs`, the language or the unfolding changed. */
+export function lasting(selector, inputs, build) {
+  return memo(selector, [revision, language(), ...inputs], build);
+}
+
+/** Long text, a line a row. `place` names it across redraws, and `rowClass(line, index)` styles a row. */
+export function block(place, text, { style = "plain", rowClass = () => null } = {}) {
+  const clicks = unfolded.get(place) ?? 0;
+  let end = FIRST.characters + clicks * MORE.characters;
+  if (text.codePointAt(end - 1) > 0xffff) end += 1;
+  const lines = text.slice(0, end).split("\n", FIRST.lines + clicks * MORE.lines);
+  const rest = text.length - lines.join("\n").length - (text.endsWith("\n") ? 1 : 0);
+  if (lines.length > 1 && rest <= 0 && lines.at(-1) === "") lines.pop();
+  const rows = lines.map((line, index) => h("span.line", { class: rowClass(line, index) }, line));
+  const unfold = (count) => ({ key: "fold", onclick: () => changeView(() => unfolded.set(place, count)) });
+  return h(
+    "div.block",
+    { class: style },
+    h("pre", null, rows),
+    rest > 0 && button("more", t("value.rest", { count: rest }), unfold(clicks + 1)),
+    rest <= 0 && clicks > 0 && button("more.less", t("value.fold"), unfold(0)),
+  );
+}
+
+export function diff(place, text) {
+  let inHunk = false;
+  const rowClass = (line) => {
+    if (line.startsWith("@@")) inHunk = true;
+    if (line.startsWith("@@") || (!inHunk && /^(---|\+\+\+) /.test(line))) return "heading";
+    return line.startsWith("+") ? "added" : line.startsWith("-") ? "removed" : null;
+  };
+  return block(place, text, { style: "diff", rowClass });
+}
+
+export const json = (place, value) => block(place, write(value, ""));
+
+function isScript(name, value) {
+  return typeof value === "string" && value !== "" && (value.includes("\n") || SCRIPT_NAME.test(name));
+}
+
+function holdsScript(value, depth) {
+  if (!isContainer(value) || depth > MAX_DEPTH) return false;
+  return Object.entries(value).some(([name, item]) => isScript(name, item) || holdsScript(item, depth + 1));
+}
+
+function entries(place, value, depth) {
+  const pairs = Object.entries(value);
+  if (pairs.length > MAX_ROWS || pairs.some(([name]) => name.length > INLINE_CHARACTERS)) return json(place, value);
+  const row = ([name, item], index) => {
+    const shown = entry(`${place}.${index}`, name, item, depth);
+    const label = Array.isArray(value) ? `[${name}]` : /^\S(.*\S)?$/.test(name) ? name : write(name);
+    return h("div", { class: shown.tag !== "code" && "tall" }, h("dt", null, h("code", null, label)), h("dd", null, shown));
+  };
+  return h("dl.entries", null, pairs.map(row));
+}
+
+function entry(place, name, value, depth) {
+  if (isScript(name, value)) return block(place, value, { style: "numbered" });
+  if (typeof value === "string") {
+    return value.length > INLINE_CHARACTERS ? block(place, value) : h("code.string", null, value);
+  }
+  if (holdsScript(value, depth)) return entries(place, value, depth + 1);
+  const text = write(value);
+  if (text.length <= INLINE_CHARACTERS / 2) return h("code.literal", null, text);
+  const isObject = isContainer(value) && !Array.isArray(value);
+  return isObject && depth <= MAX_DEPTH ? entries(place, value, depth + 1) : json(place, value);
+}
+
+/** A titled part of a card. With `raw`, a switch shows that value as JSON in place of `content`. */
+export function part(place, title, content, raw) {
+  const isRaw = raw !== undefined && asJson.has(place);
+  const onclick = () => changeView(() => asJson.delete(place) || asJson.add(place));
+  const toggle = h("button.raw", { type: "button", "aria-pressed": isRaw, title: t("value.raw"), onclick }, "JSON");
+  return h(
+    "div.part",
+    null,
+    h("div.part-head", null, h("h4", null, title), raw !== undefined && toggle),
+    isRaw ? json(`${place}.raw`, raw) : content,
+  );
+}
+
+export function argumentsPart(place, value) {
+  if (!Object.keys(value ?? {}).length) return part(place, t("call.arguments"), h("p.muted", null, t("value.none")));
+  return part(place, t("call.arguments"), entries(place, value, 1), value);
+}
+
+/** One line that tells a call from its neighbours. The card itself shows everything. */
+export function gist(value) {
+  const short = (item) => (typeof item === "string" ? item : write(item)).slice(0, 120).toWellFormed();
+  return Object.values(value ?? {}).slice(0, 4).map(short).join(" · ").replace(/[ \t\r\n]+/g, " ");
+}
+
+function content(place, item) {
+  const body = item?.type === "resource" ? item.resource : item;
+  if (typeof body?.text === "string") return block(place, body.text);
+  const data = body?.data ?? body?.blob;
+  // Only inline raster data is drawn. An address in a result stays text.
+  if (typeof data === "string" && typeof body.mimeType === "string" && IMAGE_TYPE.test(body.mimeType)) {
+    return h("img.picture", { src: `data:${body.mimeType};base64,${data}`, alt: t("value.image") });
+  }
+  return json(place, item);
+}
+
+/** A server's answer: its MCP `result`, or its JSON-RPC `error`. */
+export function answerPart(place, title, { result, error }) {
+  if (error) return part(place, title, json(place, error));
+  if (!result) return null;
+  const items = Array.isArray(result.content) ? result.content : [];
+  const shown = items.slice(0, MAX_PARTS).map((item, index) => content(`${place}.${index}`, item));
+  if (items.length > MAX_PARTS) shown.push(json(`${place}.rest`, items.slice(MAX_PARTS)));
+  return part(place, title, shown.length ? shown : json(place, result.structuredContent ?? result), result);
+}

@@ -1,0 +1,54 @@
+// The page before the gateway has let this browser in.
+
+import { button, notice } from "./controls.js";
+import { h } from "./dom.js";
+import { t } from "./language.js";
+import { languageSwitch } from "./settings.js";
+import { link } from "./store.js";
+
+/** The secret stays in its field until it is sent. The field has no name, so no form could put it in a URL. */
+function secretForm(name) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const field = event.target.elements.secret;
+    const secret = name === "token" ? field.value.trim() : field.value;
+    field.value = "";
+    if (secret) link.signIn({ [name]: secret });
+  };
+  return h(
+    "form.stack.tight",
+    { key: name, onsubmit },
+    h("label", { for: "secret" }, t(`welcome.${name}`)),
+    h(
+      "div.controls",
+      null,
+      h("input", { id: "secret", type: "password", autocomplete: "off", required: true, autofocus: name === "passphrase" }),
+      button("primary", t("welcome.enter"), { type: "submit" }),
+    ),
+  );
+}
+
+function content() {
+  const refusal = link.refusal && h("div", { role: "alert" }, notice("wait", "info", h("p", null, t(`welcome.${link.refusal}`))));
+  if (link.phase === "passphrase") {
+    return [h("p", null, t("welcome.protected")), refusal, secretForm("passphrase")];
+  }
+  if (link.phase === "signed_out") {
+    const command = h("pre.command", null, "ecluse open");
+    return [refusal, h("p", null, t("welcome.run")), command, h("p.or", null, t("welcome.or")), secretForm("token")];
+  }
+  return h("p.muted", { role: "status" }, t(link.phase === "offline" ? "link.lost" : "link.connecting"));
+}
+
+export function welcome() {
+  return h(
+    "main.welcome",
+    { key: "welcome" },
+    h(
+      "div.stack",
+      { tabindex: -1 },
+      h("header", null, h("img", { src: "/console/icon.svg", alt: "" }), h("h1", null, "Écluse"), languageSwitch()),
+      content(),
+    ),
+  );
+}
