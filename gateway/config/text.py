@@ -94,7 +94,8 @@ def encode_like(original: bytes, text: str) -> bytes:
     body = old.lstrip(BOM)
     text = text.lstrip(BOM)
     if "\r" in body or "\n" in body:
-        text = _with_line_ends_of(body, text.replace("\r\n", "\n"))
+        # Where a faulty tool doubled the CRs, `decode` left one, and it belongs to the line.
+        text = _with_line_ends_of(body, text if "\r\r\n" in body else text.replace("\r\n", "\n"))
     return (old[: len(old) - len(body)] + text).encode(codec)
 
 

@@ -1,0 +1,122 @@
+"""Which files a call may read and write, whatever the spelling of their path."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from ..config.text import DEVICE
+from .answers import FileFailure, FileRefusal
+from .reserved import RESERVED, fold, is_reserved
+
+Identity = tuple[int, int]
+
+# On Windows these name a stream, a device, or the file of another name.
+WINDOWS_ALIAS = re.compile(rf"^{DEVICE}|:|[. ]$")
+
+
+class Bounds:
+    """The root and the protected paths as they are now. Each call makes its own, since links move."""
+
+    def __init__(self, root: Path, protected: Sequence[Path]) -> None:
+        self.root = _real(root)
+        self._protected = [_real(path) for path in protected]
+        self._private = [path for path in self._protected if not os.path.isfile(path)]
+
+    def readable(self, written: str) -> Path:
+        """The real path of what an agent named. Raises `FileRefusal`."""
+        path = self._inside(written)
+        if self.is_private(path):
+            raise FileRefusal("no_access", f"{written} belongs to the gateway's own state.")
+        return path
+
+    def writable(self, written: str) -> Path:
+        path = self.readable(written)
+        # A reserved name may be a link to a file with an innocent one.
+        guarded = self._protected + [_real(self.root / name) for name in RESERVED]
+        spelt = PurePosixPath(written.replace("\\", "/")).parts
+        if is_reserved(spelt) or is_reserved(path.parts) or _is_among(path, guarded):
+            raise FileRefusal(
+                "no_access",
+                f"{written} holds settings of the gateway, of an agent client or of git, which only the "
+                "user may change. Tell the user what you need there.",
+            )
+        return path
+
+    def is_private(self, path: Path) -> bool:
+        """Whether a real path is in a protected folder, or is a hard link to a file that is."""
+        return _is_among(path, self._private) or self.is_private_link(path)
+
+    def is_private_link(self, path: Path) -> bool:
+        linked = os.path.isfile(path) and path.stat().st_nlink > 1
+        return linked and _identity(path) in self._private_files
+
+    def name(self, path: Path) -> str:
+        """A real path as agents see it."""
+        return "/".join(path.parts[len(self.root.parts) :]) or "."
+
+    @cached_property
+    def _private_files(self) -> set[Identity]:
+        walks = (os.walk(folder) for folder in self._private)
+        files = (Path(folder, name) for walk in walks for folder, _, names in walk for name in names)
+        return set(filter(None, map(_identity, files)))
+
+    def _inside(self, written: str) -> Path:
+        if re.search(r"[\x00-\x1f\ud800-\udfff]", written):
+            raise FileFailure("The path holds a control character. Separate folders with /.")
+        outside = FileRefusal(
+            "outside_project", f"{written} is outside the project folder. Use a path inside it."
+        )
+        plain = written.replace("\\", "/")
+        given = Path(plain)
+        if re.match(r"[A-Za-z]:", plain) and not given.is_absolute():
+            raise outside
+        # Merely resolving a network path would make Windows log in to that host.
+        if re.match(r"//|/\?\?/", plain) and not given.is_relative_to(self.root):
+            raise outside
+        for part in given.parts[1 if given.anchor else 0 :]:
+            is_alias = part != ".." and WINDOWS_ALIAS.search(part)
+            if is_alias and (sys.platform == "win32" or not os.path.lexists(self.root / given)):
+                raise FileRefusal(
+                    "outside_project",
+                    f'On Windows "{part}" names a device, a stream or another file. Choose a plain name.',
+                )
+        path = _real(self.root / given)
+        # After a loop of links, realpath leaves the rest of the path unresolved.
+        if not self._holds(path) or any(map(os.path.islink, (path, *path.parents))):
+            raise outside
+        if not self.root.is_dir():
+            raise FileFailure(f"The project folder {self.root} is missing. Tell the user.")
+        return path
+
+    def _holds(self, path: Path) -> bool:
+        """Compares whole parts, and lets the file system say whether another case is the same folder."""
+        top = Path(*path.parts[: len(self.root.parts)])
+        if top.parts == self.root.parts:
+            return True
+        return (identity := _identity(top)) is not None and identity == _identity(self.root)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _identity(path: Path) -> Identity | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    # Some network drives number every file 0.
+    return (found.st_dev, found.st_ino) if found.st_ino else None
+
+
+def _is_among(path: Path, others: Sequence[Path]) -> bool:
+    """Whether `path` is or lies in one of `others`, by any spelling of its name or by what it is."""
+    folded = [fold(part) for part in path.parts]
+    for other in others:
+        if folded[: len(other.parts)] == [fold(part) for part in other.parts]:
+            return True
+    identities = set(filter(None, map(_identity, others)))
+    return bool(identities) and any(_identity(each) in identities for each in (path, *path.parents))

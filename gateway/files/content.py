@@ -1,0 +1,56 @@
+"""A file's bytes, its version and its text."""
+
+import hashlib
+import os
+import stat
+from pathlib import Path
+
+from ..config.text import decode, encoding_of
+from .answers import FileFailure
+
+FILE_BYTES = 16 * 1024 * 1024  # a whole file is held in memory, several times over
+HEAD_BYTES = 8192  # enough to tell text from a mesh or a texture
+
+# A pipe must not block the opening, and a link that has just appeared must not be followed.
+FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_BINARY", "O_NONBLOCK", "O_NOFOLLOW"))
+
+
+def load(path: Path, name: str, limit: int = FILE_BYTES + 1) -> bytes:
+    """The file's bytes, or the first `limit` of them."""
+    found = path.stat()
+    if stat.S_ISDIR(found.st_mode):
+        raise FileFailure(f"{name} is a folder. Use fs_list.")
+    if not stat.S_ISREG(found.st_mode):
+        raise FileFailure(f"{name} is not an ordinary file.")
+    if found.st_size <= FILE_BYTES or limit <= FILE_BYTES:
+        with open(os.open(path, FLAGS), "rb") as file:
+            if len(data := file.read(limit)) <= FILE_BYTES:
+                return data
+    raise FileFailure(f"{name} is larger than {FILE_BYTES >> 20} MiB, the most that the file tools handle.")
+
+
+def version_of(data: bytes) -> str:
+    """From the content, since a file's date can stay the same through a change."""
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def is_binary(head: bytes) -> bool:
+    text = head.decode(encoding_of(head), "replace")
+    return any(control in text for control in "\0\1\2\3\4\5\6")
+
+
+def text_of(data: bytes, name: str) -> str:
+    if is_binary(data[:HEAD_BYTES]):
+        raise FileFailure(f"{name} is not a text file.")
+    try:
+        return decode(data)
+    except UnicodeError:
+        raise FileFailure(
+            f"{name} is damaged or mixes two encodings. Ask the user to save it again."
+        ) from None
+
+
+def lines_of(text: str) -> list[str]:
+    """Lines with their ends. `splitlines` would also cut at form feeds, which editors do not."""
+    *whole, last = text.split("\n")
+    return [f"{line}\n" for line in whole] + ([last] if last else [])
