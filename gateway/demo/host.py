@@ -1,0 +1,41 @@
+"""Runs `ecluse serve` on a scratch folder for as long as its stdin stays open.
+
+However the demo ends, even killed, that pipe closes: the gateway shuts down and the folder goes.
+"""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from ..cli.app import run
+from ..state import CONFIG_NAME
+
+HOME = "state"
+
+
+def _wait_for_the_end(pipe: int, ended: threading.Event) -> None:
+    while os.read(pipe, 1):
+        pass
+    ended.set()
+    signal.raise_signal(signal.SIGINT)
+
+
+def main(folder: Path) -> None:
+    # On Windows, a read that waits on stdin itself blocks whatever else touches it, such as a loading DLL.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+    ended = threading.Event()
+    try:
+        threading.Thread(target=_wait_for_the_end, args=(pipe, ended), daemon=True).start()
+        run(["serve", "--config", str(folder / CONFIG_NAME), "--home", str(folder / HOME)])
+    finally:
+        if ended.is_set():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,181 @@
+"""The tour: a read, an approval, a lost answer, the lock, the inspection."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import EcluseError
+from ..operators.browser import open_console
+from ..operators.client import Call
+from ..operators.watch import ENTER, TICK_SECONDS, Watch
+from ..operators.watch_cards import Line, card, summary
+from ..operators.watch_keys import Keyboard
+from ..operators.watch_screen import Screen
+from ..operators.words import Words, visible_lines
+from .stage import AGENT, CONNECTION, Answer, Stage
+
+SCRIPT = "when night falls:\n    lamp.turn_on()\n    lamp.rotate(turns_per_minute=4)"
+NEVER_SENT = ("refused", "cancelled")
+
+
+class Quit(Exception):
+    """The user has seen enough."""
+
+
+def lighthouse(words: Words) -> dict[str, Any]:
+    """The arguments of the call that needs approval."""
+    return {"name": words("object_lighthouse"), "position": [120, -40, 8], "script": SCRIPT}
+
+
+class Tour:
+    """With no keyboard, the tour plays the operator too."""
+
+    def __init__(self, stage: Stage, screen: Screen, keyboard: Keyboard) -> None:
+        self._stage, self._screen, self._keyboard = stage, screen, keyboard
+        self._operator, self._words = stage.operator, screen.words
+        self._auto = not keyboard.present
+
+    def run(self) -> None:
+        self._pause("pause_start")
+        self._read()
+        self._approval()
+        self._pause()
+        lost = self._lost_answer()
+        self._lock()
+        self._pause()
+        self._inspection(lost)
+        self._ending()
+
+    def _read(self) -> None:
+        self._chapter("read")
+        self._look()
+
+    def _approval(self) -> None:
+        self._chapter("approval")
+        answer = self._insist("place_object", lighthouse(self._words))
+        self._expect(answer.state == "succeeded", f"the allowed call ended {answer.state}")
+        if self._auto:
+            decision = self._operator.call(answer.id)["decision"]
+            self._expect(decision == "approved", "a change went through without approval")
+        self._screen.say("approval_after")
+
+    def _lost_answer(self) -> str:
+        self._chapter("lost")
+        answer = self._insist("build_bridge", self._bridge())
+        self._expect(answer.state == "unknown", f"a call with no answer ended {answer.state}")
+        self._stage.wait_for(lambda: self._stage.received("build_bridge"), "the bridge")
+        return answer.id
+
+    def _lock(self) -> None:
+        self._chapter("lock")
+        again = self._attempt("build_bridge", self._bridge())
+        self._expect(again.state == "refused", "the lock let a change through")
+        self._screen.say("lock_read")
+        self._look()
+
+    def _inspection(self, call_id: str) -> None:
+        self._chapter("inspection")
+        if self._auto:
+            self._expect(self._operator.status()["locked"], "the lock lifted by itself")
+            self._show_card(self._operator.call(call_id))
+            self._screen.say("auto_inspects", "bold cyan", note=self._words("note"))
+            self._operator.inspect(call_id, self._words("note"), "applied")
+        else:
+            self._screen.say("inspection_how", note=self._words("note"))
+            self._watch(lambda: not self._operator.status()["locked"])
+        self._screen.say("inspection_after")
+        answer = self._insist("plant_tree", {"name": self._words("object_tree")})
+        self._expect(answer.state == "succeeded", f"a change after the inspection ended {answer.state}")
+
+    def _ending(self) -> None:
+        self._chapter("ending")
+        for tool in ("place_object", "build_bridge", "plant_tree"):
+            count = self._stage.received(tool)
+            self._screen.show([Line(f"{tool}: {count}", quoted=True)])
+            self._expect(count == 1, f"the editor received {tool} {count} times")
+        scene = self._stage.scene()
+        self._expect(len(set(scene)) == len(scene) == 5, f"the scene holds {scene}")
+        self._screen.say("scene", objects=", ".join(scene))
+        self._screen.say("ending_checked", "bold green")
+        self._screen.say("ending_next")
+        self._pause("pause_end")
+
+    def _bridge(self) -> dict[str, Any]:
+        return {"name": self._words("object_bridge"), "length": 60}
+
+    def _chapter(self, key: str) -> None:
+        self._screen.gap()
+        self._screen.say(f"{key}_title", "bold blue")
+        self._screen.say(key)
+
+    def _expect(self, holds: bool, otherwise: str) -> None:
+        if not holds:
+            raise EcluseError(f"The demo went wrong: {otherwise}.")
+
+    def _show_card(self, call: Call) -> None:
+        self._screen.gap()
+        self._screen.show(card(call, self._words))
+
+    def _look(self) -> None:
+        answer = self._insist("list_objects", {})
+        self._expect(answer.text == ", ".join(self._stage.scene()), f"a read gave {answer.text!r}")
+        self._screen.show(Line(line, quoted=True) for line in visible_lines(answer.text))
+
+    def _held(self) -> list[Call]:
+        return self._operator.calls(state="awaiting_approval")
+
+    def _attempt(self, tool: str, arguments: dict[str, Any]) -> Answer:
+        """One call by the agent, with the operator's answer if it is held."""
+        before = self._stage.received(tool)
+        pending = self._stage.start(f"{CONNECTION}_{tool}", **arguments)
+        self._stage.wait_for(lambda: pending.done() or self._held(), f"news of {tool}")
+        for call in self._held():
+            if self._auto:
+                self._show_card(self._operator.call(call["id"]))
+                self._expect(self._stage.received(tool) == before, "a held call reached the editor")
+                self._screen.say("auto_allows", "bold cyan")
+                self._operator.approve(call["id"])
+            else:
+                self._watch(pending.done)
+        self._stage.wait_for(pending.done, f"an answer to {tool}")
+        answer = pending.result()
+        self._screen.show([summary(self._operator.call(answer.id), self._words)])
+        if answer.state in NEVER_SENT:
+            self._expect(self._stage.received(tool) == before, f"a {answer.state} call reached the editor")
+        return answer
+
+    def _insist(self, tool: str, arguments: dict[str, Any]) -> Answer:
+        """A user may refuse, close, stop the agent or change its mode. The agent asks again once it can."""
+        while (answer := self._attempt(tool, arguments)).state in NEVER_SENT:
+            self._expect(not self._auto, f"{tool} was {answer.state} ({answer.reason})")
+            self._screen.say("never_sent")
+            if self._stopped():
+                self._screen.say("resume_how")
+                self._watch(lambda: not self._stopped())
+            else:
+                self._pause("pause_mode" if answer.reason == "mode" else "pause_again")
+        return answer
+
+    def _stopped(self) -> bool:
+        agents = self._operator.status()["agents"]
+        return any(agent["name"] == AGENT and agent["state"] == "stopped" for agent in agents)
+
+    def _watch(self, until: Callable[[], bool]) -> None:
+        watch = Watch(self._stage.dial(), self._stage.dial, self._screen, self._keyboard, cards_only=True)
+        try:
+            if not watch.run(until):
+                raise Quit
+        finally:
+            watch.operator.close()
+
+    def _pause(self, key: str = "pause") -> None:
+        if self._auto:
+            return
+        self._keyboard.read(0)  # typed ahead
+        self._screen.gap()
+        self._screen.say(key, "bold cyan")
+        while (typed := self._keyboard.read(TICK_SECONDS).lower()) not in ENTER:
+            if typed == "q":
+                raise Quit
+            if typed == "o":
+                open_console(self._operator, self._words)
+                self._screen.say(key, "bold cyan")
