@@ -147,7 +147,7 @@ def _outcome(call: Call, words: Words) -> Iterator[Line]:
     if inspection := call.get("inspection"):
         outcome = f"outcome_{inspection.get('outcome')}"
         found = f" ({words(outcome)})" if outcome in words else ""
-        yield Line(words("inspection", by=inspection["by"]) + found, "bold")
+        yield Line(words("inspection_by", by=inspection["by"]) + found, "bold")
         yield from (Line(text, quoted=True) for text in visible_lines(inspection["note"]))
 
 

@@ -1,0 +1,132 @@
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from ecluse.operators.watch_cards import card, state_name, summary
+from ecluse.operators.watch_screen import Screen
+from ecluse.operators.words import Words
+
+HELD = {
+    "id": "k3v9x2m7q4",
+    "agent": "ada",
+    "connection": "editor",
+    "tool": "editor_build",
+    "arguments": {},
+    "effect": "mutating",
+    "state": "awaiting_approval",
+    "hold": "confirm",
+    "open": True,
+    "created_at": 0.0,
+}
+
+
+def texts(language="en", **fields):
+    return [line.text for line in card(HELD | fields, Words(language))]
+
+
+@pytest.mark.parametrize(
+    ("fields", "french", "english"),
+    [
+        ({}, "À valider", "Needs approval"),
+        ({"state": "queued"}, "En cours", "Running"),
+        ({"state": "running"}, "En cours", "Running"),
+        ({"state": "succeeded", "verified": True}, "Vérifiée", "Verified"),
+        ({"state": "succeeded"}, "Exécutée", "Executed"),
+        ({"state": "succeeded", "effect": "read"}, "Terminée", "Completed"),
+        ({"state": "refused"}, "Refusée", "Refused"),
+        ({"state": "cancelled"}, "Annulée", "Cancelled"),
+        ({"state": "failed"}, "Échec", "Failed"),
+        ({"state": "unknown"}, "Résultat inconnu", "Unknown result"),
+    ],
+)
+def test_states_have_their_names(fields, french, english):
+    assert [state_name(HELD | fields, Words(language)) for language in ("fr", "en")] == [french, english]
+
+
+def test_arguments_are_laid_out_with_scripts_as_lines():
+    arguments = {"n": 1, "s": "1", "at": [1.5, None], "a: b": {}, "inner": [{"code": "if x:\n\tgo()"}, "z"]}
+    assert texts(arguments=arguments)[3:] == [
+        "n: 1",
+        's: "1"',
+        "at: [1.5, null]",
+        '"a: b": {}',
+        "inner:",
+        "  -",
+        "    code:",
+        "      | if x:",
+        "      |     go()",
+        '  - "z"',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "mark"),
+    [
+        ({"paid": True}, "PAID"),
+        ({"twin": "other"}, "TWIN: an identical change (other)"),
+        ({"hold": "budget"}, "OVER BUDGET"),
+        ({"hold": "tool_changed"}, "CHANGED TOOL"),
+        ({"hold": "agent_away"}, "ASKED AGAIN"),
+        ({"payload_missing": True}, "INCOMPLETE"),
+    ],
+)
+def test_a_mark_comes_after_the_arguments_and_the_change(fields, mark):
+    lines = texts(preview="-old\n+new\n", **fields)
+    assert lines[-4:-1] == ["Proposed change", "-old", "+new"]
+    assert lines[-1].startswith(mark)
+    assert texts(preview="-old\n+new\n") == lines[:-1]
+
+
+def test_a_late_answer_is_shown_without_its_image_data():
+    content = [{"type": "text", "text": "done"}, {"type": "image", "mimeType": "image/png", "data": "AAAA"}]
+    lines = texts(state="unknown", late_answer={"at": 1.0, "result": {"content": content}})
+    assert lines[lines.index("Late answer") :][:3] == ["Late answer", "done", "[image/png]"]
+
+
+ANY_TEXT = st.text(st.characters() | st.sampled_from("\x1b\r\n\u202e"), max_size=12)
+ANY_JSON = st.recursive(
+    st.none() | st.integers() | ANY_TEXT,
+    lambda inner: st.lists(inner) | st.dictionaries(ANY_TEXT, inner),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(ANY_TEXT, ANY_JSON)
+def test_nothing_that_an_agent_or_server_writes_is_a_control_character(text, value):
+    call = HELD | dict.fromkeys(("tool", "operation", "preview", "twin", "reason"), text)
+    call |= {"arguments": {text: value}, "result": {"content": [value]}, "error": {"message": value}}
+    call |= {"inspection": {"by": text, "note": text, "outcome": None}}
+    assert all(line.text.isprintable() for line in [*card(call, Words("en")), summary(call, Words("en"))])
+
+
+class Terminal(io.TextIOWrapper):
+    def isatty(self):
+        return True
+
+
+def drawn(monkeypatch, encoding, value):
+    terminal = Terminal(io.BytesIO(), encoding, newline="\n")
+    monkeypatch.setattr("sys.stdout", terminal)
+    for name, setting in {"COLUMNS": "40", "LINES": "24", "TERM": "xterm", "NO_COLOR": "1"}.items():
+        monkeypatch.setenv(name, setting)
+    screen = Screen("fr")
+    screen.show(line for line in card(HELD | {"arguments": {"v": value}}, screen.words) if line.quoted)
+    return terminal.buffer.getvalue().decode(encoding).splitlines()
+
+
+def test_a_long_line_is_whole_and_every_row_of_it_has_the_margin(monkeypatch):
+    value = "港" * 50 + " " * 70 + "[a] Allow once" + "x" * 5000
+    rows = drawn(monkeypatch, "utf-8", value)
+    assert [row[:2] for row in rows] == ["│ "] + ["┆ "] * (len(rows) - 1)
+    assert "".join(row[2:] for row in rows) == f'v: "{value}"'
+    assert max(map(cell_len, rows)) < 40
+
+
+def test_a_legacy_code_page_gets_escapes_for_what_it_lacks(monkeypatch):
+    rows = drawn(monkeypatch, "cp1252", "é" + "港" * 20)
+    assert "".join(row[2:] for row in rows) == 'v: "é' + "\\u6e2f" * 20 + '"'
+    assert max(map(len, rows)) < 40

@@ -1,0 +1,161 @@
+import subprocess
+import sys
+
+import anyio
+import pytest
+
+from ecluse.operators import desktop
+from support.programs import on_path
+
+pytestmark = pytest.mark.anyio
+
+HELD = {"state": "awaiting_approval", "agent": "ada", "tool": "editor_build", "locks": True}
+UNKNOWN = HELD | {"state": "unknown", "tool": "editor_bridge"}
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(desktop, "_burst", desktop._Burst())
+    monkeypatch.setattr(desktop, "GATHER_SECONDS", 0.01)
+    monkeypatch.setattr(desktop, "PAUSE_SECONDS", 0.01)
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    messages = []
+
+    async def show(title, message):
+        messages.append(message)
+
+    monkeypatch.setattr(desktop, "_show", show)
+    return messages
+
+
+def test_the_texts_are_in_the_language_asked_and_hold_no_argument():
+    call = UNKNOWN | {"arguments": {"key": "secret"}}
+    title, message = desktop.compose(call, 0, "fr")
+    assert title == "Résultat inconnu"
+    assert message.startswith("editor_bridge : résultat inconnu, inspection nécessaire. Consultez Activité.")
+    assert "secret" not in message
+    assert "inspection" not in desktop.compose(call | {"locks": False}, 0, "en")[1]
+    assert desktop.compose(HELD, 0, "en")[1].startswith(
+        "ada is waiting for your approval to run editor_build"
+    )
+
+
+async def test_a_burst_makes_one_notification_led_by_its_unknown_result(shown):
+    async with anyio.create_task_group() as group:
+        for call in [HELD] * 500 + [UNKNOWN] + [HELD] * 499:
+            group.start_soon(desktop.notify, call, "en")
+    [message] = shown
+    assert message.startswith("editor_bridge: unknown result")
+    assert "999" in message
+
+
+async def test_a_call_that_comes_during_a_notification_is_announced_next(monkeypatch):
+    messages = []
+
+    async def show(title, message):
+        messages.append(message)
+        if len(messages) == 1:
+            await desktop.notify(UNKNOWN, "en")
+            raise OSError("the desktop went away")
+
+    monkeypatch.setattr(desktop, "_show", show)
+    await desktop.notify(HELD, "en")
+    assert ["unknown result" in message for message in messages] == [False, True]
+
+
+async def test_a_cancelled_notification_does_not_silence_later_ones(shown):
+    with anyio.CancelScope() as scope:
+        scope.cancel()
+        await desktop.notify(HELD, "en")
+    await desktop.notify(HELD, "en")
+    assert len(shown) == 1
+
+
+def test_on_macos_the_text_is_never_part_of_the_script():
+    text = '-e" & (do shell script "true") & "'
+    command = desktop._apple_script("title", text)
+    assert command[command.index("--") :] == ["--", "title", text]
+    assert not any(text in word for word in command[:-1])
+
+
+def test_importing_it_loads_no_desktop_library():
+    code = "import sys, ecluse.operators.desktop; sys.exit('desktop_notifier' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="D-Bus")
+async def test_no_desktop_is_no_error_and_starts_nothing(monkeypatch, tmp_path):
+    monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    started = []
+    monkeypatch.setattr(anyio, "run_process", lambda *command, **_: started.append(command))
+    await desktop.notify(HELD, "en")
+    assert not started
+
+
+@pytest.fixture
+def session_bus(tmp_path_factory):
+    """A bus of our own, where a session keeps its own."""
+    folder = tmp_path_factory.mktemp("bus")
+    (folder / "bus.conf").write_text(
+        f"<busconfig><listen>unix:path={folder}/bus</listen><policy context='default'>"
+        "<allow send_destination='*'/><allow receive_sender='*'/><allow own='*'/></policy></busconfig>"
+    )
+    command = [on_path("dbus-daemon"), f"--config-file={folder}/bus.conf", "--nofork", "--print-address"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as daemon:
+        assert daemon.stdout.readline()
+        yield folder
+        daemon.terminate()
+
+
+@pytest.mark.real
+@pytest.mark.skipif(sys.platform != "linux", reason="D-Bus")
+async def test_the_desktop_gets_text_and_a_sound_even_from_a_stripped_environment(session_bus, monkeypatch):
+    from dbus_fast.aio import MessageBus
+    from dbus_fast.service import ServiceInterface, method
+
+    received = []
+
+    def signed(*types, returns):
+        def sign(function):
+            names = function.__code__.co_varnames[1 : function.__code__.co_argcount]
+            function.__annotations__ = dict(zip(names, types, strict=True)) | {"return": returns}
+            return method()(function)
+
+        return sign
+
+    class Notifications(ServiceInterface):
+        @signed("s", "u", "s", "s", "s", "as", "a{sv}", "i", returns="u")
+        def Notify(self, application, replaces, icon, title, body, actions, hints, timeout):
+            received.append((application, title, body, hints))
+            return 1
+
+        @signed(returns="as")
+        def GetCapabilities(self):
+            return ["body", "body-markup", "sound"]
+
+        @signed(returns="ssss")
+        def GetServerInformation(self):
+            return ["test", "test", "1", "1.2"]
+
+    bus = await MessageBus(f"unix:path={session_bus}/bus").connect()
+    bus.export("/org/freedesktop/Notifications", Notifications("org.freedesktop.Notifications"))
+    await bus.request_name("org.freedesktop.Notifications")
+    monkeypatch.delenv("DBUS_SESSION_BUS_ADDRESS", raising=False)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(session_bus))
+    await desktop.notify(HELD | {"tool": "<b>build</b>\u202e"}, "fr")
+    bus.disconnect()
+    await bus.wait_for_disconnect()
+    [(application, title, body, hints)] = received
+    assert (application, title) == ("Écluse", "Validation attendue")
+    assert body.startswith("ada attend votre accord pour lancer &lt;b&gt;build&lt;/b&gt;[U+202E].")
+    assert hints["sound-name"].value

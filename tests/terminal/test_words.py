@@ -1,0 +1,114 @@
+import plistlib
+import re
+import string
+import sys
+import unicodedata
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import ecluse
+from ecluse.demo.stage import PHRASES as TOUR_PHRASES
+from ecluse.operators import words
+from ecluse.operators.words import PHRASES, Words, phrases, system_language, visible, visible_lines
+
+EVERY_PHRASE = phrases(PHRASES) | phrases(TOUR_PHRASES)
+
+
+def blanks(template):
+    return {name for _, name, _, _ in string.Formatter().parse(template) if name}
+
+
+def test_every_string_has_both_languages_with_the_same_blanks():
+    assert not phrases(PHRASES).keys() & phrases(TOUR_PHRASES).keys()
+    for key, texts in EVERY_PHRASE.items():
+        assert set(texts) == {"en", "fr"}, key
+        assert blanks(texts["en"]) == blanks(texts["fr"]), key
+
+
+def test_every_string_that_the_code_names_exists():
+    package = Path(ecluse.__file__).parent
+    sources = [*package.glob("operators/watch*.py"), *package.glob("demo/*.py")]
+    sources += [package / name for name in ("cli/operating.py", "cli/touring.py", "operators/desktop.py")]
+    text = "".join(source.read_text("utf-8") for source in sources)
+    named = set(re.findall(r'(?:\.say|words|_pause)\(\s*"(\w+)"', text))
+    assert len(named) > 50
+    assert named <= EVERY_PHRASE.keys()
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp437", "cp850", "cp1252", "cp1251", "cp932"])
+def test_our_own_strings_fit_a_legacy_code_page(encoding):
+    french = Words("fr", encoding, also=TOUR_PHRASES)
+    for key, texts in EVERY_PHRASE.items():
+        french(key, **dict.fromkeys(blanks(texts["fr"]), "x")).encode(encoding)
+    assert french("state_awaiting_approval") in ("À valider", "A valider")
+
+
+def test_values_are_made_visible_and_never_respelt_or_expanded():
+    said = Words("fr", "ascii")("agent_stopped", agent="é{agent}\x1b[2J")
+    assert said == "L'agent é{agent}[U+001B][2J est arrete."
+
+
+def test_hidden_characters_are_spelt_out():
+    hidden = "\0\a\n\r\x1b\x7f\x9b\xa0\xad\u034f\u061c\u200b\u2028\u202e\u2066\u2800\u3164\ud800\ue000"
+    for character in hidden + "\ufe0f\ufeff\U000e0041\U000e0100":
+        assert visible(f"a{character}b") == f"a[U+{ord(character):04X}]b"
+
+
+def test_no_control_format_or_separator_character_gets_through():
+    shown = set(visible("".join(map(chr, range(0x30000))))) - {" "}
+    assert not [character for character in shown if unicodedata.category(character)[0] in "CZ"]
+
+
+def test_ordinary_text_is_left_alone():
+    text = "Île d’Yeu, 港, مرفأ, 🏝 C:\\new [bold]"
+    assert visible(text) == text
+
+
+def test_a_script_keeps_its_lines_but_cannot_overwrite_one():
+    assert visible_lines("a\r\n\tb\rc\n") == ["a", "    b[U+000D]c", ""]
+
+
+@pytest.fixture
+def no_locale(monkeypatch):
+    for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr(words, "sys", SimpleNamespace(platform="linux"))
+
+
+@pytest.mark.parametrize(
+    ("variables", "language"),
+    [
+        ({}, "en"),
+        ({"LANG": "C.UTF-8"}, "en"),
+        ({"LANG": "fr_CA.UTF-8"}, "fr"),
+        ({"LANG": "French_France.1252"}, "fr"),
+        ({"LANG": "frr_DE"}, "en"),
+        ({"LANG": "de_DE"}, "en"),
+        ({"LANG": "fr_FR", "LC_ALL": "en_GB"}, "en"),
+        ({"LANG": "en_US", "LANGUAGE": "fr:en"}, "fr"),
+    ],
+)
+def test_the_language_comes_from_the_locale(no_locale, monkeypatch, variables, language):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert system_language() == language
+
+
+@pytest.mark.parametrize(("identifier", "language"), [(0x040C, "fr"), (0x0C0C, "fr"), (0x0409, "en")])
+def test_windows_gives_its_display_language(no_locale, monkeypatch, identifier, language):
+    words.sys.platform = "win32"
+    kernel32 = SimpleNamespace(GetUserDefaultUILanguage=lambda: identifier)
+    monkeypatch.setitem(sys.modules, "ctypes", SimpleNamespace(windll=SimpleNamespace(kernel32=kernel32)))
+    assert system_language() == language
+
+
+def test_macos_gives_its_preferred_language(no_locale, monkeypatch, tmp_path):
+    words.sys.platform = "darwin"
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    assert system_language() == "en"
+    preferences = tmp_path / "Library" / "Preferences" / ".GlobalPreferences.plist"
+    preferences.parent.mkdir(parents=True)
+    preferences.write_bytes(plistlib.dumps({"AppleLanguages": ["fr-BE", "en"]}, fmt=plistlib.FMT_BINARY))
+    assert system_language() == "fr"
