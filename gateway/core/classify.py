@@ -92,7 +92,8 @@ def _users_rules(rules: Mapping[str, Finding], tool: str, known: Finding) -> Fin
 
     def on_operation(name: str, tightens: bool) -> bool:
         if not tightens:
-            return any(fnmatchcase(ending, name) for ending in endings)
+            # "List*" is about operations, not about a toolset called Listener.
+            return any(fnmatchcase(ending, name) for ending in (endings if "." in name else endings[-1:]))
         # Another spelling of an operation must not slip past a rule that tightens it.
         return known.unclear or any(fnmatchcase(ending.lower(), name.lower()) for ending in endings)
 

@@ -60,7 +60,9 @@ class Connector:
     def judge(self, tool: str, arguments: Mapping[str, Any]) -> Finding:
         return Finding()
 
-    def read_reply(self, tool: str, reply: Mapping[str, Any]) -> ReplyMeaning | None:
+    def read_reply(
+        self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any] | None = None
+    ) -> ReplyMeaning | None:
         """What a JSON-RPC reply (with `result` or `error`) really means; `None` to take it as it is."""
         return None
 
@@ -72,7 +74,11 @@ class Connector:
 
     def project_probe(self, tools: Collection[str]) -> tuple[str, dict[str, Any]] | None:
         """The read that tells which project the editor has open, among the server's tools."""
-        return None
+        return next(iter(self.project_probes(tools)), None)
+
+    def project_probes(self, tools: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
+        """Each form of that read, to try in turn: its arguments differ between versions of an editor."""
+        return []
 
     def project_name(self, result: Mapping[str, Any]) -> str | None:
         """The open project, from the probe's result."""

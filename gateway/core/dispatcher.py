@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .connector import Effect
-from .matching import objects_in
+from .matching import objects_in, texts_at
 
 GROUP = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
 NAME = re.compile(r"[\w-]+", re.ASCII)
 LONGEST_NAME = 200
 ROUTING_WORD = re.compile(r"tool|name|method|op|action|command|cmd|func|call|batch|script|code|group", re.I)
+# The largest real toolset takes a few hundred kilobytes to describe.
 DESCRIPTION_LIMIT = 2 * 1024 * 1024
 
 
@@ -21,8 +22,15 @@ class Describer:
 
     tool: str
     list_field: str
-    mode_field: str
+    mode_fields: tuple[str, ...]
     modes: Mapping[str, Effect]
+
+    def effect(self, entry: Mapping[str, Any]) -> Effect | None:
+        """`None` where the server's word decides nothing."""
+        said = {self.modes.get(mode) for path in self.mode_fields for mode in texts_at(entry, path)}
+        if "mutating" in said:
+            return "mutating"
+        return "read" if said == {"read"} else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +67,9 @@ class Dispatcher:
             for entry in entries if isinstance(entries, list) else ():
                 if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
                     continue
-                name, mode = entry["name"].removeprefix(prefix), entry.get(self.describer.mode_field)
+                name = entry["name"].removeprefix(prefix)
                 if _is(NAME, name):
-                    yield prefix + name, self.describer.modes.get(mode) if isinstance(mode, str) else None
+                    yield prefix + name, self.describer.effect(entry)
 
 
 def _is(form: re.Pattern[str], value: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 Scalar = str | bool | int | float
 Conditions = Mapping[str, tuple[Scalar, ...]]
+MOST_ITEMS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +54,21 @@ def meets(data: Any, conditions: Conditions) -> bool:
     return True
 
 
+def texts_at(data: Any, path: str) -> list[str]:
+    """The texts at a dotted path, where `*` stands for each of a list's first items."""
+    found = [data]
+    for key in path.split("."):
+        if key == "*":
+            found = [item for value in found if isinstance(value, list) for item in value[:MOST_ITEMS]]
+        else:
+            found = [value.get(key) for value in found if isinstance(value, dict)]
+        del found[MOST_ITEMS:]
+    return [value for value in found if isinstance(value, str)]
+
+
 def first_text(result: Mapping[str, Any]) -> str | None:
     content = result.get("content")
-    for block in content[:8] if isinstance(content, list) else ():
+    for block in content[:MOST_ITEMS] if isinstance(content, list) else ():
         if isinstance(block, dict) and isinstance(text := block.get("text"), str):
             return text
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .connector import ReplyMeaning
-from .matching import Conditions, Names, first_text, meets, objects_in
+from .matching import Conditions, Names, first_text, meets, objects_in, texts_at
 
 # Patterns see this many characters at the start of a reply; `contains` sees as many at its end too.
 WINDOW = 4096
@@ -27,10 +27,28 @@ class Wrapper:
 class ReplyRule:
     means: ReplyMeaning
     tools: Names
+    operations: Names | None
     starts: tuple[re.Pattern[str], ...]
     contains: tuple[re.Pattern[str], ...]
     fields: Conditions
+    text_field: str | None
     unflagged: bool
+
+    def covers(self, tool: str, operation: str | None, failed: bool) -> bool:
+        inside = self.operations is None or (operation is not None and operation in self.operations)
+        return (failed or self.unflagged) and inside and tool in self.tools
+
+    def matches(self, text: str, objects: list[Mapping[str, Any]], failed: bool) -> bool:
+        if self.fields and any(meets(data, self.fields) for data in objects):
+            return True
+        texts = (
+            [t for data in objects for t in texts_at(data, self.text_field)] if self.text_field else [text]
+        )
+        if any(pattern.match(text, 0, WINDOW) for text in texts for pattern in self.starts):
+            return True
+        # A success can quote any phrase, so it is never searched.
+        ends = [end for text in texts for end in (text[:WINDOW], text[-WINDOW:])] if failed else []
+        return any(pattern.search(end) for end in ends for pattern in self.contains)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,25 +56,17 @@ class Replies:
     wrappers: tuple[Wrapper, ...] = ()
     rules: tuple[ReplyRule, ...] = ()
 
-    def read(self, tool: str, reply: Mapping[str, Any]) -> ReplyMeaning | None:
-        if not self.wrappers and not self.rules:
-            return None
+    def read(self, tool: str, operation: str | None, reply: Mapping[str, Any]) -> ReplyMeaning | None:
+        """The meaning that the first matching rule gives."""
         result, text, flagged = _parts(reply)
-        start, wrapped = self._unwrap(tool, text[:WINDOW], flagged)
+        text, wrapped = self._unwrap(tool, text if len(text) <= 3 * WINDOW else _ends(text), flagged)
         failed = flagged or wrapped
-        objects = None
-        for rule in self.rules:
-            if not (failed or rule.unflagged) or tool not in rule.tools:
-                continue
-            if any(pattern.match(start) for pattern in rule.starts):
+        rules = [rule for rule in self.rules if rule.covers(tool, operation, failed)]
+        wants_data = any(rule.fields or rule.text_field for rule in rules)
+        objects = objects_in(result, JSON_LIMIT) if wants_data else []
+        for rule in rules:
+            if rule.matches(text, objects, failed):
                 return rule.means
-            # A success can quote any phrase, so it is never searched.
-            if failed and any(p.search(start) or p.search(text[-WINDOW:]) for p in rule.contains):
-                return rule.means
-            if rule.fields:
-                objects = objects_in(result, JSON_LIMIT) if objects is None else objects
-                if any(meets(data, rule.fields) for data in objects):
-                    return rule.means
         return "tool_error" if wrapped and not flagged else None
 
     def _unwrap(self, tool: str, text: str, flagged: bool) -> tuple[str, bool]:
@@ -64,9 +74,14 @@ class Replies:
         for wrapper in self.wrappers:
             if (flagged or wrapper.unflagged) and tool in wrapper.tools:
                 for pattern in wrapper.patterns:
-                    if found := pattern.match(text):
+                    if found := pattern.match(text, 0, WINDOW):
                         return text[found.end() :], True
         return text, False
+
+
+def _ends(text: str) -> str:
+    """All that patterns can see of a long text: a wrapper and a window at its start, and one at its end."""
+    return text[: 2 * WINDOW] + text[-WINDOW:]
 
 
 def _parts(reply: Mapping[str, Any]) -> tuple[Mapping[str, Any], str, bool]:

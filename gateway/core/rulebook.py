@@ -8,8 +8,8 @@ from typing import Any
 from .classify import CACHE_SIZE
 from .connector import Connector, Effect, Finding, ReplyMeaning
 from .dispatcher import Dispatcher
-from .matching import Conditions, Names, meets, objects_in, value_at
-from .replies import JSON_LIMIT, Replies
+from .matching import Conditions, Names, meets, objects_in, texts_at
+from .replies import JSON_LIMIT, WINDOW, Replies
 
 UNCLEAR = Finding(
     "mutating", locks=True, unclear=True, why="It is judged by the operation inside it, and none is clear."
@@ -41,14 +41,16 @@ class Probe:
     tool: str
     arguments: Mapping[str, Any]
     path: str
-    pattern: re.Pattern[str] | None = None
+    patterns: tuple[re.Pattern[str], ...]
 
     def name_in(self, data: Mapping[str, Any]) -> str | None:
-        value = value_at(data, self.path)
-        if isinstance(value, str) and self.pattern:
-            found = self.pattern.match(value)
-            value = found and found.group(1)
-        return value.strip() or None if isinstance(value, str) else None
+        texts = texts_at(data, self.path)
+        for pattern in self.patterns:
+            matches = (pattern.match(text, 0, WINDOW) for text in texts)
+            if names := {name for found in matches if found and (name := (found[1] or "").strip())}:
+                # Of two names, either could be the wrong project.
+                return names.pop() if len(names) == 1 else None
+        return None
 
 
 @dataclass
@@ -93,8 +95,11 @@ class Rulebook(Connector):
             return [DESCRIBED[described], *said]
         return [*said, DESCRIBED[described] if described else UNLISTED]
 
-    def read_reply(self, tool: str, reply: Mapping[str, Any]) -> ReplyMeaning | None:
-        return self.replies.read(tool, reply)
+    def read_reply(
+        self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any] | None = None
+    ) -> ReplyMeaning | None:
+        dispatcher = self.dispatchers.get(tool)
+        return self.replies.read(tool, dispatcher.operation(arguments or {}) if dispatcher else None, reply)
 
     def observe(self, tool: str, arguments: Mapping[str, Any], result: Mapping[str, Any]) -> None:
         for name, dispatcher in self.dispatchers.items():
@@ -112,10 +117,10 @@ class Rulebook(Connector):
         self._described.clear()
         self._judged.clear()
 
-    def project_probe(self, tools: Collection[str]) -> tuple[str, dict[str, Any]] | None:
-        return next(
-            ((probe.tool, dict(probe.arguments)) for probe in self.probes if probe.tool in tools), None
-        )
+    def project_probes(self, tools: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
+        # One tool only, so that a project's name never depends on which read happened to answer.
+        tool = next((probe.tool for probe in self.probes if probe.tool in tools), None)
+        return [(probe.tool, dict(probe.arguments)) for probe in self.probes if probe.tool == tool]
 
     def project_name(self, result: Mapping[str, Any]) -> str | None:
         if result.get("isError"):

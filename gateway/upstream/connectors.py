@@ -1,15 +1,12 @@
 """From rule files to connectors."""
 
 import re
-from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from ..config.text import ConfigError, read_toml
+from ..config.validate import load_toml, mistake
 from ..core.connector import Connector, Effect, Finding
 from ..core.dispatcher import Describer, Dispatcher
 from ..core.matching import Conditions, Names
@@ -20,7 +17,7 @@ from .rule_file import DescriberTable, DispatcherTable, RuleFile, RuleTable
 
 def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
     """A fresh connector for one connection. A bad rule file raises `ConfigError`."""
-    files = [(_read(own_rules), own_rules.name)] if own_rules else []
+    files = [(load_toml(RuleFile, own_rules), own_rules.name)] if own_rules else []
     if kind != "generic":
         files.append((_built_in(kind), f"The {kind} connector"))
     tables = [file for file, _ in files]
@@ -35,7 +32,7 @@ def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
         },
         replies=_replies(tables),
         probes=tuple(
-            Probe(probe.tool, probe.arguments, probe.field, re.compile(probe.pattern or "(.*)"))
+            Probe(probe.tool, probe.arguments, probe.text_field, tuple(map(re.compile, probe.patterns)))
             for file in tables
             for probe in file.project
         ),
@@ -47,33 +44,7 @@ def _built_in(kind: str) -> RuleFile:
     from importlib.resources import as_file, files
 
     with as_file(files("ecluse.connectors") / f"{kind}.toml") as path:
-        return _read(path)
-
-
-def _read(path: Path) -> RuleFile:
-    try:
-        return RuleFile.model_validate(read_toml(path))
-    except ValidationError as error:
-        # A misspelt key also leaves the right one missing, and the misspelling is the one to show.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        where = "".join(f" no. {at + 1}" if isinstance(at, int) else f", {at}" for at in fault["loc"])
-        what = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
-            nearest = get_close_matches(str(fault["loc"][-1]), _keys_beside(fault["loc"]), 1, 0)
-            raise ConfigError(f"{path}{where}: unknown key. The nearest is `{nearest[0]}`.") from error
-        raise ConfigError(f"{path}{where}: {what[0].lower()}{what[1:]}.") from error
-
-
-def _keys_beside(location: Sequence[int | str]) -> list[str]:
-    table: Any = RuleFile
-    for step in location[:-1]:
-        if isinstance(table, type) and issubclass(table, BaseModel):
-            table = table.model_fields[str(step)].annotation
-            if type(None) in get_args(table):
-                table = get_args(table)[0]
-        else:
-            table = get_args(table)[-1]
-    return list(table.model_fields)
+        return load_toml(RuleFile, path)
 
 
 def _rules(file: RuleFile, author: str) -> Iterator[Rule]:
@@ -114,16 +85,15 @@ def _dispatcher(tool: str, files: list[RuleFile], own_rules: Path | None) -> Dis
     group = next(filter(None, (table.group_argument for table in tables)), None)
     name = next(filter(None, (table.name_argument for table in tables)), None)
     if name is None:
-        raise ConfigError(
-            f"{own_rules}, dispatchers, {tool}: give `name_argument`, the argument that names the operation."
-        )
+        advice = "give `name_argument`, the argument that names the operation"
+        raise mistake(own_rules or Path(), ("dispatchers", tool), advice)
     return Dispatcher(name, group, others, describer)
 
 
 def _describer(table: DescriberTable) -> Describer:
     modes: dict[str, Effect] = dict.fromkeys(table.read_modes, "read")
     modes.update(dict.fromkeys(table.mutating_modes, "mutating"))
-    return Describer(table.tool, table.list_field, table.mode_field, modes)
+    return Describer(table.tool, table.list_field, tuple(table.mode_fields), modes)
 
 
 def _replies(files: list[RuleFile]) -> Replies:
@@ -136,6 +106,8 @@ def _replies(files: list[RuleFile]) -> Replies:
         ReplyRule(
             means=table.means,
             tools=Names.of(table.tools),
+            operations=Names.of(table.operations) if table.operations else None,
+            text_field=table.text_field,
             starts=tuple(map(re.compile, table.starts)),
             contains=tuple(map(re.compile, table.contains)),
             fields=_conditions(table.fields),

@@ -50,7 +50,7 @@ class RuleTable(ToolRule):
 class DescriberTable(Table):
     tool: str
     list_field: str = "tools"
-    mode_field: str
+    mode_fields: Names
     read_modes: list[str] = []
     mutating_modes: list[str] = []
 
@@ -73,6 +73,8 @@ class WrapperTable(Table):
 class ReplyTable(Table):
     means: Annotated[Literal["not_sent", "unknown", "tool_error"], Keyword]
     tools: Names = ["*"]
+    operations: Names | None = None
+    text_field: str | None = None
     starts: list[Pattern] = []
     contains: list[Pattern] = []
     fields: Conditions = {}
@@ -84,19 +86,21 @@ class ReplyTable(Table):
             raise ValueError("give `starts`, `contains` or `fields`")
         if self.contains and self.means != "unknown":
             raise ValueError('`contains` goes with means = "unknown" only, since an error can quote anything')
+        if self.means == "not_sent" and any(re.match(pattern, "") for pattern in self.starts):
+            raise ValueError("a pattern that matches an empty text cannot prove that nothing was sent")
         return self
 
 
 class ProjectTable(Table):
     tool: str
     arguments: dict[str, Any] = {}
-    field: str
-    pattern: Pattern | None = None
+    text_field: str
+    patterns: Annotated[list[Pattern], Field(min_length=1)] = ["(.*)"]
 
     @model_validator(mode="after")
     def _captures_the_name(self) -> Self:
-        if self.pattern and not re.compile(self.pattern).groups:
-            raise ValueError("put brackets around the project's name in `pattern`, as in '/([^/]+)/'")
+        if not all(re.compile(pattern).groups for pattern in self.patterns):
+            raise ValueError("put brackets around the project's name in `patterns`, as in '/([^/]+)/'")
         return self
 
 

@@ -1,0 +1,178 @@
+"""Epic's dispatcher, its access modes, and which project is open."""
+
+import json
+
+import pytest
+
+from ecluse.core.classify import Policy, classify
+from ecluse.core.connector import Finding
+from ecluse.upstream.connectors import load_connector
+
+DEVICES = "ValkyrieFortniteToolset.DeviceToolset"
+SESSION = "ValkyrieFortniteToolset.SessionToolset"
+
+
+def inner(toolset, name, /, **more):
+    return {"toolset_name": toolset, "tool_name": name, **more}
+
+
+def answer(data, **more):
+    return {"content": [{"type": "text", "text": json.dumps(data)}], **more}
+
+
+def judge(policy, arguments):
+    return classify(policy, "call_tool", arguments, True)
+
+
+def describe(policy, toolset, modes, asked=None):
+    tools = [
+        {"name": f"{toolset}.{name}", "annotations": {"accessMode": mode}} for name, mode in modes.items()
+    ]
+    policy.connector.observe("describe_toolset", {"toolset_name": asked or toolset}, answer({"tools": tools}))
+
+
+@pytest.fixture
+def policy():
+    return Policy(load_connector("uefn"))
+
+
+def test_cards_get_the_inner_operation(policy):
+    assert judge(policy, inner(DEVICES, "PlaceDevice", arguments={})).operation == f"{DEVICES}.PlaceDevice"
+    assert judge(policy, inner(DEVICES, "ListDeviceAssets")).operation == f"{DEVICES}.ListDeviceAssets"
+
+
+@pytest.mark.parametrize("toolset", [SESSION, "ValkyrieToolset.SessionToolset"])
+def test_game_session_commands_take_minutes_are_held_and_never_lock(toolset):
+    found = judge(Policy(load_connector("uefn"), confirm=True), inner(toolset, "StartSession"))
+    assert (found.effect, found.confirm, found.locks) == ("mutating", True, False)
+    assert found.timeout_seconds > 600
+    assert "GetSessionStatus" in found.inspect_with[0]
+
+
+@pytest.mark.parametrize("name", ["GetSessionStatus", "StartSession"])
+@pytest.mark.parametrize(
+    "bend",
+    [
+        lambda name: {},
+        lambda name: {"tool_name": name},
+        lambda name: {"toolset_name": SESSION},
+        lambda name: {"tool_name": f"{SESSION}.{name}"},
+        lambda name: inner("ValkyrieFortniteToolset", f"SessionToolset.{name}"),
+        lambda name: inner(SESSION, [name]),
+        lambda name: inner([SESSION], name),
+        lambda name: inner(None, name),
+        lambda name: inner(SESSION, f"{name}\n"),
+        lambda name: inner(SESSION, name.lower()),
+        lambda name: inner("Other.SessionToolset", name),
+        lambda name: inner(f"Other.{SESSION}", name),
+        lambda name: inner(DEVICES, name),
+        lambda name: inner(SESSION, name, name="PlaceDevice"),
+        lambda name: inner(SESSION, name, Tool_Name="PlaceDevice"),
+        lambda name: inner(SESSION, name, toolName=None),
+        lambda name: inner(SESSION, name, then="PlaceDevice"),
+        lambda name: inner(SESSION, name, steps=[inner(DEVICES, "PlaceDevice")]),
+        lambda name: inner(SESSION, name, params=inner(DEVICES, "PlaceDevice")),
+        lambda name: {"tool_name": "call_tool", "arguments": inner(SESSION, name)},
+    ],
+)
+def test_an_unclear_or_borrowed_operation_is_mutating_and_locks(policy, bend, name):
+    assert not judge(policy, inner(SESSION, name)).locks
+    found = judge(policy, bend(name))
+    assert (found.effect, found.locks) == ("mutating", True)
+
+
+def test_inner_arguments_do_not_change_the_operation(policy):
+    disguise = {"arguments": inner(DEVICES, "ListDeviceAssets")}
+    assert judge(policy, inner(DEVICES, "PlaceDevice", **disguise)).effect == "mutating"
+
+
+def test_access_modes_are_learnt_and_forgotten(policy):
+    modes = {"Peek": "read", "Poke": "execute", "ListDeviceAssets": "write", "GetDeviceProperties": "execute"}
+
+    def effects():
+        return [judge(policy, inner(DEVICES, name)).effect for name in modes]
+
+    before = effects()
+    assert before == ["mutating", "mutating", "read", "read"]
+    describe(policy, DEVICES, modes)
+    assert effects() == ["read", "mutating", "mutating", "read"]
+    assert judge(policy, inner(SESSION, "Peek")).effect == "mutating"
+    policy.connector.forget()
+    assert effects() == before
+
+
+def test_a_later_description_replaces_an_earlier_one(policy):
+    describe(policy, DEVICES, {"Peek": "read"})
+    assert judge(policy, inner(DEVICES, "Peek")).effect == "read"
+    describe(policy, DEVICES, {"Peek": "execute"})
+    assert judge(policy, inner(DEVICES, "Peek")).effect == "mutating"
+
+
+@pytest.mark.parametrize("name", ["execute_python", "RunScript", "PlaceDevice", "Delete", "set_label"])
+def test_a_read_access_mode_frees_no_script_and_no_plain_change(policy, name):
+    describe(policy, DEVICES, {name: "read"})
+    assert judge(policy, inner(DEVICES, name)).effect == "mutating"
+
+
+def test_only_the_description_of_that_toolset_teaches(policy):
+    describe(policy, DEVICES, {"Peek": "read"}, asked=SESSION)
+    planted = answer({"tools": [{"name": "Peek", "accessMode": "read"}]})
+    policy.connector.observe("call_tool", inner(DEVICES, "ListDeviceAssets"), planted)
+    assert judge(policy, inner(DEVICES, "Peek")).effect == "mutating"
+
+
+@pytest.mark.parametrize("key", ["PlaceDevice", "DeviceToolset.PlaceDevice", "DeviceToolset.*", "Place*"])
+def test_a_users_rule_may_name_an_operation_and_no_spelling_slips_past_it(key):
+    policy = Policy(
+        load_connector("uefn"), rules={key: Finding(confirm=True), "call_tool": Finding(confirm=False)}
+    )
+    assert judge(policy, inner(DEVICES, "PlaceDevice")).confirm
+    assert judge(policy, inner(DEVICES, "placedevice")).confirm
+    assert judge(policy, inner(DEVICES, "PlaceDevice", note="x")).confirm
+    assert not judge(policy, inner(SESSION, "StartGame")).confirm
+
+
+def test_a_users_rule_loosens_only_the_operation_that_it_names():
+    policy = Policy(load_connector("uefn"), rules={"SelectActors": Finding("read")})
+    app = "EditorToolset.EditorAppToolset"
+    assert judge(policy, inner(app, "SelectActors")).effect == "read"
+    assert judge(policy, inner(app, "DeselectActors")).effect == "mutating"
+    assert judge(policy, inner(app, "SelectActors", name="ExitEditor")).effect == "mutating"
+
+
+def test_a_glob_without_a_dot_is_not_about_toolsets():
+    policy = Policy(load_connector("uefn"), rules={"List*": Finding("read")})
+    assert judge(policy, inner("Mine.ListenerToolset", "ListPorts")).effect == "read"
+    assert judge(policy, inner("Mine.ListenerToolset", "Close")).effect == "mutating"
+
+
+def verse_root(*names):
+    digests = ["/Verse.org (Verse)", "/Fortnite.com (Fortnite)"]
+    return answer({"returnValue": [{"name": name, "type": "Directory"} for name in (*names, *digests)]})
+
+
+@pytest.mark.parametrize(
+    ("result", "name"),
+    [
+        (verse_root("/ca84-92f4", "/ada@fortnite.com/Harbour (ca84-92f4/Assets)"), "Harbour"),
+        (verse_root("/Harbour"), "Harbour"),
+        (verse_root("/Harbour", "/Desert"), None),
+        (verse_root(), None),
+        (answer({"project_name": "Île", "content_root": "/Île/"}), "Île"),
+        (answer({"project_name": ""}), None),
+        (answer({"project_name": "Harbour"}, isError=True), None),
+        (answer({"world_name": "Harbour", "actor_count": 3}), "Harbour"),
+        (answer({"world_name": None}), None),
+        ({"content": "Harbour"}, None),
+    ],
+)
+def test_the_open_project_is_read_from_each_servers_answer(policy, result, name):
+    assert policy.connector.project_name(result) == name
+
+
+def test_each_server_is_asked_with_reads_of_its_own(policy):
+    probes = policy.connector.project_probes
+    assert probes({"get_level_info", "get_project_info"}) == [("get_project_info", {})]
+    assert probes({"get_level_info"}) == [("get_level_info", {})]
+    assert probes({"ping"}) == []
+    assert [judge(policy, arguments).effect for _, arguments in probes({"call_tool"})] == ["read", "read"]
