@@ -1,5 +1,155 @@
 """The tools command."""
 
+import itertools
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from ..errors import EcluseError
+from ..operators.shapes import Connection, Tool
+from ..operators.words import Words, visible
+from .context import ConfigOption, HomeOption
+from .operator_link import connected
+
+if TYPE_CHECKING:
+    from ..operators.watch_screen import Screen
+
 commands = typer.Typer()
+
+PHRASES = Path(__file__).with_name("listing.toml")
+COMMENT_WIDTH = 100
+
+
+@commands.command()
+def tools(
+    connection: Annotated[str | None, typer.Argument(help="Default: every connection.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    suggest: Annotated[
+        bool, typer.Option("--suggest", help="Print rules for the likely reads, for you to review.")
+    ] = False,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """List each tool with its effect, whether it is held and locks, and why."""
+    from ..operators.watch_screen import Screen
+
+    with connected(config, home) as operator:
+        names = [each["name"] for each in operator.welcome["connections"]]
+        if connection is not None and connection not in names:
+            known = f"It has: {', '.join(names)}." if names else "It has none yet."
+            raise EcluseError(f'This project has no connection named "{connection}". {known}')
+        found = [operator.connection(name) for name in names if connection in (None, name)]
+        language = operator.welcome["project"]["language"]
+    if as_json:
+        for each in found:
+            each.pop("log", None)
+            each["tools"] = _likely_reads(each) if suggest else each["tools"]
+        print(json.dumps({"connections": found}, indent=2))
+    elif suggest:
+        # In ASCII, so that a console's code page cannot spoil the file that this is added to.
+        for line in _suggestions(found, Words(language, "ascii", also=PHRASES)):
+            print(line.encode("ascii", "backslashreplace").decode())
+    else:
+        _show(found, Screen(language, also=PHRASES))
+
+
+def _likely_reads(connection: Connection) -> list[Tool]:
+    from ..core.suggest import likely_read
+
+    return [
+        tool
+        for tool in connection["tools"]
+        if tool["source"] == "default"
+        and not (tool["withheld"] or tool["change"])
+        and likely_read(tool["upstream_name"], tool["description"], tool["annotations"])
+    ]
+
+
+def _suggestions(connections: list[Connection], words: Words) -> Iterator[str]:
+    """TOML to paste into the config."""
+    reads = [(each, _likely_reads(each)) for each in connections]
+    if any(found for _, found in reads):
+        yield from _comment(words("suggest_warning"))
+    elif not connections:
+        yield f"# {words('tools_no_connection')}"
+    for each, found in reads:
+        if not found:
+            yield "# " + words(
+                "suggest_none" if each["tools"] else "suggest_no_tools", connection=each["name"]
+            )
+        for tool in found:
+            yield ""
+            if description := " ".join((tool["description"] or "").split()):
+                yield from _comment(visible(description), most_lines=4)
+            yield f"[connections.{_key(each['name'])}.tools.{_key(tool['upstream_name'])}]"
+            yield 'effect = "read"'
+
+
+def _comment(text: str, most_lines: int | None = None) -> list[str]:
+    return [f"# {row}" for row in textwrap.wrap(text, COMMENT_WIDTH, max_lines=most_lines)]
+
+
+def _key(name: str) -> str:
+    if re.fullmatch(r"[\w-]+", name, re.ASCII):
+        return name
+    return '"{}"'.format(re.sub(r"[^\w ./-]", lambda sign: f"\\U{ord(sign[0]):08X}", name, flags=re.ASCII))
+
+
+def _show(connections: list[Connection], screen: "Screen") -> None:
+    if not connections:
+        screen.say("tools_no_connection")
+    for number, each in enumerate(connections):
+        if number:
+            screen.gap()
+        screen.say(
+            "tools_heading", "bold", connection=each["name"], kind=each["kind"], count=len(each["tools"])
+        )
+        if each["state"] != "ready":
+            screen.say(f"tools_{each['state']}", "yellow", error=each["error"] or "")
+        if each["open_project"]:
+            screen.say("tools_open_project", name=each["open_project"])
+        if each["expected_project"]:
+            screen.say("tools_expected_project", name=each["expected_project"])
+        if each["tools"]:
+            _table(each["tools"], screen)
+        for tool in each["tools"]:
+            if tool["withheld"] or tool["problem"]:
+                key = "tools_withheld" if tool["withheld"] else "tools_problem"
+                screen.say(key, "yellow", tool=tool["name"], problem=tool["problem"] or "")
+            if tool["change"]:
+                screen.say("tools_changed", "yellow", tool=tool["name"])
+    if any(map(_likely_reads, connections)):
+        screen.gap()
+        screen.say("tools_hint")
+
+
+def _table(listed: list[Tool], screen: "Screen") -> None:
+    """A row a tool. Where the reasons do not fit beside the rows, each goes once under its own."""
+    from ..operators.watch_cards import Line
+
+    words = screen.words
+    ordered = sorted(listed, key=lambda tool: (tool["effect"] != "read", tool["why"], tool["name"]))
+    cells = [[words(f"column_{name}") for name in ("tool", "effect", "held", "locks", "paid")]]
+    for tool in ordered:
+        facts = (
+            words("cell_yes" if fact else "cell_no")
+            for fact in (tool["confirm"], tool["locks"], tool["paid"])
+        )
+        cells.append([visible(tool["name"]), words(f"cell_{tool['effect']}"), *facts])
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    heading, *texts = ("  ".join(map(str.ljust, row, widths)) for row in cells)
+    rows = [(text, visible(tool["why"])) for text, tool in zip(texts, ordered, strict=True)]
+    if not sys.stdout.isatty() or all(len(text) + 2 + len(why) <= screen.width for text, why in rows):
+        screen.show([Line(f"{heading}  {words('column_why')}", "dim")])
+        screen.show(Line(f"{text}  {why}") for text, why in rows)
+        return
+    screen.show([Line(heading.rstrip(), "dim")])
+    for why, group in itertools.groupby(rows, key=lambda row: row[1]):
+        screen.show(Line(text.rstrip()) for text, _ in group)
+        screen.show(Line(f"    {row}", "dim") for row in textwrap.wrap(why, screen.width - 4))
