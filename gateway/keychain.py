@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 ACCOUNT = "ecluse"
 BUS = "DBUS_SESSION_BUS_ADDRESS"
+# Where there is one, this bus outlives the desktop session that a value was stored in.
+STANDING_BUS = "/run/user/{user}/bus"
 # Windows keeps 2,560 bytes a credential, in UTF-16, where a character takes up to 4. Tokens are longer.
 PART_CHARACTERS = 600
 # Long enough to type the password that unlocks a keyring. Some never answer at all.
@@ -93,8 +95,7 @@ def _best_backend() -> "KeyringBackend":
 
 def _backend_of(receipt: Receipt) -> "KeyringBackend":
     if sys.platform != "win32" and receipt["bus"] and not os.environ.get(BUS):
-        # The user's standing bus outlives the desktop session that the receipt was made in.
-        standing = f"/run/user/{os.getuid()}/bus"
+        standing = STANDING_BUS.format(user=os.getuid())
         os.environ[BUS] = f"unix:path={standing}" if os.path.exists(standing) else receipt["bus"]
     from keyring.core import load_keyring
 

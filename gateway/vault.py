@@ -8,7 +8,8 @@ import hashlib
 import json
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -84,6 +85,20 @@ class Vault:
         except OSError as error:
             raise EcluseError(f"Cannot delete {self.path(name)}: {error.strerror}.") from error
         return bool(record)
+
+    @contextmanager
+    def holding(self, name: str, patience: float) -> Iterator[None]:
+        """Keep other threads and processes that hold this name waiting, while it is read and replaced."""
+        from filelock import FileLock
+
+        self._state.subfolder("secrets")
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(self.path(name).with_suffix(".lock"), timeout=patience))
+            except OSError as error:
+                cause = error.strerror or "another command is using it"
+                raise EcluseError(f"Cannot lock {name} in {self._state.folder}: {cause}.") from error
+            yield
 
     def expand(self, text: str) -> str:
         """Replace `${VAR}` and `${VAR:-default}` from the environment, else from the vault."""

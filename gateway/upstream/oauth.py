@@ -1,22 +1,191 @@
-"""The bearer token of a hosted server that the user has logged in to."""
+"""The bearer token of a hosted server that the user has logged in to.
+
+Nothing here sends a call, so nothing here can send one twice: a 401 only makes the next request renew.
+"""
+
+import json
+import logging
+import math
+import threading
+import time
+from contextlib import suppress
+from typing import Any, Literal
+
+import anyio
 
 from ..config.model import OAuth
-from ..vault import Vault
+from ..errors import EcluseError
+from ..vault import Place, Vault
+
+log = logging.getLogger(__name__)
+
+Tokens = dict[str, Any]
+"""The SDK's `Tokens`, as JSON, so that using them does not import the SDK."""
+
+RENEW_AHEAD_SECONDS = 60
+# After a renewal fails, the calls that queued behind it do not each try again.
+RETRY_SECONDS = 5
+# Longer than another process can spend renewing.
+LOCK_SECONDS = 120
+
+
+class RenewalRefusedError(EcluseError):
+    """The authorisation server will not renew these tokens, now or later."""
 
 
 class Login:
-    """One connection's login. The HTTP link asks it for a token before each request."""
+    """One connection's login, for one expanded URL. The HTTP link asks it for a token before each request."""
 
     def __init__(self, connection: str, url: str, settings: OAuth | None, vault: Vault) -> None:
         self.connection = connection
+        self.url = url
+        self.settings = settings or OAuth()
+        self.vault = vault
+        self._name = f"login:{connection}"  # no ${VAR} can spell it
+        self._record = vault.path(self._name)
+        self._seen: tuple[int, ...] = ()
+        self._tokens: Tokens | None = None
+        self._rejected: str | None = None
+        self._failure, self._retry_at = "", 0.0
+        self._queue = anyio.Lock()
+        self._working = threading.Lock()
+
+    @property
+    def advice(self) -> str:
+        name = f'"{self.connection}"' if " " in self.connection else self.connection
+        return f"Run `ecluse login {name}`."
 
     async def bearer(self) -> str | None:
         """A token that is not about to expire; `None` if the user never logged in.
 
         Raises `EcluseError`, saying what to run, when the login has expired. Nothing is then sent.
         """
-        return None
+        if self.changed() or self._renewal_due():
+            async with self._queue:
+                # A thread finishes even if this call is cancelled: a refresh token may work only once.
+                await anyio.to_thread.run_sync(self._bring_up_to_date, abandon_on_cancel=True)
+        if (tokens := self._tokens) is None:
+            return None
+        if _has_expired(tokens):
+            raise EcluseError(f"The login to {self.connection} has expired. {self.advice}")
+        if self._is_spent(tokens) and tokens["refresh_token"] and self._failure:
+            raise EcluseError(
+                f"The login to {self.connection} could not be renewed: {self._failure} "
+                f"Try again in a moment. Does it keep failing? {self.advice}"
+            )
+        return str(tokens["access_token"])
 
     def rejected(self, token: str | None) -> str:
         """Note that the server answered 401 to this token, and return what to tell the user."""
-        return f"The server wants a login. Run `ecluse login {self.connection}`."
+        if token is None or (tokens := self._tokens) is None:
+            return f"The server wants a login. {self.advice}"
+        if token == tokens["access_token"]:
+            self._rejected = token
+        if not tokens["refresh_token"]:
+            return f"The server no longer accepts the login. {self.advice}"
+        return f"The server refused the login, which the next call renews. Refused again? {self.advice}"
+
+    def changed(self) -> bool:
+        """Whether someone has logged in or out since the last request. It costs one `stat`."""
+        return self._stamp() != self._seen
+
+    def state(self) -> Literal["none", "active", "expired"]:
+        """What is saved, without asking any server. May block on the keyring."""
+        tokens = self._load()
+        return "none" if tokens is None else "expired" if _has_expired(tokens) else "active"
+
+    def keep(self, tokens: Tokens) -> Place:
+        with self.vault.holding(self._name, LOCK_SECONDS):
+            return self._save(tokens)
+
+    def forget(self) -> Tokens | None:
+        """Delete what is saved under this connection's name, whatever its URL, and return it."""
+        with self.vault.holding(self._name, LOCK_SECONDS):
+            tokens: Tokens | None = self._saved().get("tokens")
+            self.vault.delete(self._name)
+            return tokens
+
+    def _stamp(self) -> tuple[int, ...]:
+        try:
+            found = self._record.stat()
+        except OSError:
+            return ()
+        return found.st_ino, found.st_mtime_ns, found.st_size
+
+    def _is_spent(self, tokens: Tokens) -> bool:
+        return tokens["access_token"] == self._rejected or _seconds_left(tokens) <= 0
+
+    def _renewal_due(self) -> bool:
+        if not (tokens := self._tokens) or not tokens["refresh_token"] or time.monotonic() < self._retry_at:
+            return False
+        lifetime = (tokens["expires_at"] or math.inf) - tokens["issued_at"]
+        return self._is_spent(tokens) or _seconds_left(tokens) < min(RENEW_AHEAD_SECONDS, lifetime / 2)
+
+    def _bring_up_to_date(self) -> None:
+        with self._working:
+            self._reload()
+            if self._renewal_due():
+                with self.vault.holding(self._name, LOCK_SECONDS):
+                    self._reload()  # another process may have renewed meanwhile
+                    if self._tokens and self._renewal_due():
+                        self._renew(self._tokens)
+
+    def _reload(self) -> None:
+        if (stamp := self._stamp()) != self._seen:
+            self._tokens = self._load()
+            self._seen, self._rejected, self._failure, self._retry_at = stamp, None, "", 0.0
+
+    def _renew(self, tokens: Tokens) -> None:
+        from .oauth_steps import renew
+
+        try:
+            tokens = renew(self, tokens)
+        except RenewalRefusedError:
+            expires_at = tokens["issued_at"] if self._is_spent(tokens) else tokens["expires_at"]
+            tokens = tokens | {"refresh_token": None, "expires_at": expires_at}
+        except EcluseError as error:
+            self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+            return
+        self._reveal(tokens)
+        self._tokens, self._rejected, self._failure = tokens, None, ""
+        try:
+            self._save(tokens)
+        except EcluseError as error:
+            log.warning("The renewed login to %s will not outlast this gateway: %s", self.connection, error)
+        self._seen = self._stamp()
+
+    def _saved(self) -> dict[str, Any]:
+        text = self.vault.get(self._name) or ""
+        self.vault.revealed.discard(text)  # the tokens in it are listed one by one
+        with suppress(ValueError):
+            if isinstance(saved := json.loads(text), dict):
+                return saved
+        return {}
+
+    def _load(self) -> Tokens | None:
+        """A login made for another URL is none: an edited config must not send the token elsewhere."""
+        saved = self._saved()
+        if saved.get("url") != self.url:
+            return None
+        tokens: Tokens = saved["tokens"]
+        self._reveal(tokens)
+        return tokens
+
+    def _save(self, tokens: Tokens) -> Place:
+        return self.vault.set(self._name, json.dumps({"url": self.url, "tokens": tokens}))
+
+    def _reveal(self, tokens: Tokens) -> None:
+        secrets = (
+            tokens["access_token"],
+            tokens["refresh_token"],
+            (tokens["client"] or {}).get("client_secret"),
+        )
+        self.vault.revealed.update(filter(None, secrets))
+
+
+def _seconds_left(tokens: Tokens) -> float:
+    return float(tokens["expires_at"] or math.inf) - time.time()
+
+
+def _has_expired(tokens: Tokens) -> bool:
+    return _seconds_left(tokens) <= 0 and not tokens["refresh_token"]

@@ -1,0 +1,131 @@
+"""Logging in, renewing and revoking, on the SDK's OAuth support. Slow to import, and every step blocks."""
+
+import json
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+from mcp.client import oauth as sdk
+
+from ..config.load import is_loopback
+from ..errors import EcluseError
+from .oauth import Login, RenewalRefusedError, Tokens
+
+Result = TypeVar("Result")
+
+CLIENT_NAME = "Ecluse"
+
+
+def log_in(login: Login, show: Callable[[str], None], patience: float) -> Tokens:
+    """Have the user authorise in a browser. `show` is given the address to open."""
+
+    async def open_url(url: str) -> None:
+        show(url)
+
+    async def steps() -> Tokens:
+        settings = _settings(login, None)
+        if login.settings.client_id:
+            discovery = await _user(login, settings).discover()
+            settings = _settings(login, discovery.authorization_server.issuer)
+        user = _user(login, settings)
+        await sdk.authorize_in_browser(user, open_url=open_url, timeout=patience)
+        if (tokens := await user.get_tokens()) is None:
+            raise EcluseError("The server gave no token.")
+        return _as_json(tokens)
+
+    return _run(login, steps)
+
+
+def renew(login: Login, tokens: Tokens) -> Tokens:
+    async def steps() -> Tokens:
+        held = sdk.Tokens.model_validate_json(json.dumps(tokens))
+        try:
+            return _as_json(await sdk.OAuthSteps().refresh(_context(login, held), held))
+        except sdk.AuthorizationRequiredError:
+            raise RenewalRefusedError from None
+
+    return _run(login, steps)
+
+
+def revoke(login: Login, tokens: Tokens) -> bool:
+    """False if the server has no way to revoke."""
+
+    async def steps() -> bool:
+        held = sdk.Tokens.model_validate_json(json.dumps(tokens))
+        return await sdk.OAuthSteps().revoke(_context(login, held), held)
+
+    return _run(login, steps)
+
+
+def _as_json(tokens: sdk.Tokens) -> Tokens:
+    # `extra` may hold a long identity token, of no use here.
+    return tokens.model_dump(mode="json", exclude={"extra"})
+
+
+def _settings(login: Login, issuer: str | None) -> sdk.ServerSettings:
+    given, expand = login.settings, login.vault.expand
+    client = None
+    if given.client_id and issuer:
+        secret = expand(given.client_secret or "") or None
+        login.vault.revealed.update(filter(None, [secret]))
+        client = sdk.RegisteredClient(issuer=issuer, client_id=expand(given.client_id), client_secret=secret)
+    # An application registered by hand needs an address that its owner can write down beforehand.
+    path = "callback" if given.client_id else "{issuer_hash}/callback"
+    return sdk.ServerSettings(
+        client=client,
+        scopes=[scope for listed in given.scopes for scope in expand(listed).split()] or None,
+        redirect_uri=f"http://127.0.0.1:{given.callback_port}/{path}",
+        allow_fixed_redirect_uri=bool(given.client_id),
+    )
+
+
+def _http(login: Login) -> Callable[[], httpx2.AsyncClient]:
+    """Loopback never goes through a system proxy."""
+    return partial(httpx2.AsyncClient, trust_env=not is_loopback(urlsplit(login.url).hostname or ""))
+
+
+def _user(login: Login, settings: sdk.ServerSettings) -> sdk.UserAuth:
+    app = sdk.OAuthApp(
+        CLIENT_NAME,
+        store=sdk.InMemoryOAuthStore(),
+        server_settings={login.url: settings},
+        http_client_factory=_http(login),
+    )
+    return app.auth(login.url, user_id="user")
+
+
+def _context(login: Login, tokens: sdk.Tokens) -> sdk.StepContext:
+    settings = _settings(login, tokens.authorization_server.issuer)
+    return sdk.StepContext(server_url=login.url, settings=settings, http_client_factory=_http(login))
+
+
+def _run(login: Login, steps: Callable[[], Awaitable[Result]]) -> Result:
+    try:
+        return anyio.run(steps)
+    except sdk.OAuthError as error:
+        raise EcluseError(_cause(login, error)) from None
+    except (ValueError, ImportError) as error:
+        # The SDK's own checks of settings, and httpx2's of the system proxy. Their text may quote a secret.
+        raise EcluseError(
+            f"The `url`, the `oauth` settings or the system proxy cannot be used ({type(error).__name__})."
+        ) from None
+
+
+def _cause(login: Login, error: sdk.OAuthError) -> str:
+    if isinstance(error, sdk.PreRegistrationRequiredError):
+        return (
+            "This server does not register applications by itself. If it gives out API keys, put one in the "
+            "connection's `headers`. Otherwise register one with it, and set `oauth.client_id` and "
+            "`oauth.callback_port`. The redirect address is http://127.0.0.1:PORT/callback."
+        )
+    causes = {
+        "access_denied": "Access was declined in the browser.",
+        "expired": "Nobody finished logging in, in the browser, in time.",
+        "insecure_server_url": "Tokens are only sent over https, or on loopback. Change the `url`.",
+        "port_unavailable": f"Port {login.settings.callback_port} (`oauth.callback_port`) is in use.",
+    }
+    # What follows the SDK's first sentence is advice for programmers.
+    return causes.get(error.reason) or f"{str(error).partition('. ')[0]}."

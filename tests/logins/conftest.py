@@ -1,0 +1,27 @@
+import pytest
+
+from ecluse.state import State
+from ecluse.vault import Vault
+from support.hosted import Hosted
+
+
+@pytest.fixture(autouse=True)
+def no_real_keyring(monkeypatch):
+    monkeypatch.setenv("ECLUSE_KEYRING", "off")
+
+
+@pytest.fixture
+def state(tmp_path):
+    return State(tmp_path / "home", "harbour")
+
+
+@pytest.fixture
+def vault(state):
+    return Vault(state)
+
+
+@pytest.fixture
+def hosted():
+    server = Hosted()
+    yield server
+    server.close()
