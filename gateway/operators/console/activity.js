@@ -61,7 +61,7 @@ function body(call) {
     { "data-detailed": call.id },
     reason && notice(tone, "info", h("p", null, reason), aside(call.detail)),
     call.state === "unknown" && !call.locks && h("p.muted", null, t("call.no_lock")),
-    call.inspection && notice("good", "unlock", inspectionNotice(call.inspection)),
+    call.inspection && notice("good", "unlock", inspectionNotice(call)),
     twinNotice(call),
     payloads(call, full),
     !full && !error && h("p.muted", null, t(isOnline() ? "loading" : "call.offline")),
@@ -81,20 +81,18 @@ function card(call) {
     if (!opened.delete(call.id)) opened.set(call.id, call);
     respond();
   };
+  const what = h("span.what", null, toolName(call), lasting("span.gist", [call.id], () => gist(call.arguments)));
+  const chips = [
+    marks(call),
+    call.has_late_answer && chip("plain", t("mark.late")),
+    call.inspection && chip("good", t("mark.inspected")),
+    chip(`state ${state.tone}`, state.label),
+  ];
   const head = h(
     "button.call-head",
     { type: "button", "aria-expanded": isOpen, onclick },
     h("span.badge", { class: state.tone }, icon(state.icon)),
-    h("span.what", null, toolName(call), lasting("span.gist", [call.arguments_omitted], () => gist(call.arguments))),
-    origin(call, { connection: false }),
-    h(
-      "span.marks",
-      null,
-      marks(call),
-      call.has_late_answer && chip("plain", t("mark.late")),
-      call.inspection && chip("good", t("mark.inspected")),
-      chip(`state ${state.tone}`, state.label),
-    ),
+    h("span.summary", null, what, origin(call, { connection: false }), h("span.marks", null, chips)),
     icon("chevron"),
   );
   return h("li.call", { key: call.id, tabindex: -1, "data-call": call.id }, h("h3", null, head), isOpen && body(call));

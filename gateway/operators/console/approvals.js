@@ -1,6 +1,6 @@
 // The calls that wait for the operator, oldest first, so that a new one moves nothing.
 
-import { marks, origin, reasonText, stateOf, toolName, twinNotice } from "./call.js";
+import { heading, reasonText, stateOf, twinNotice } from "./call.js";
 import { act, button, command, decisionText, errorNotice, notice, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
@@ -68,13 +68,7 @@ function cardView(card, several) {
   return h(
     "article.approval",
     { key: call.id, class: outcome && "settled", "aria-labelledby": place, "data-call": call.id, "data-detailed": call.id },
-    h(
-      "header",
-      null,
-      h("div.title", null, h("h3", { id: place }, toolName(call)), origin(call)),
-      marks(call),
-      several && h("label.tick", null, box),
-    ),
+    h("header", null, heading(place, call), several && h("label.tick", null, box)),
     h(
       "div.stack",
       null,

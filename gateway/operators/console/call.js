@@ -1,11 +1,13 @@
 // What is said about a call wherever it appears: in the list, on an approval, under the lock.
 
-import { aside, chip, decisionText, facts, notice } from "./controls.js";
+import { aside, chip, clip, decisionText, facts, notice } from "./controls.js";
 import { h } from "./dom.js";
 import { duration, fullTime, knows, named, shortTime, t } from "./language.js";
 import { store } from "./store.js";
-import { answerPart, lasting } from "./values.js";
+import { answerPart, block, lasting } from "./values.js";
 
+const NAME_CHARACTERS = 120;
+const NOTE_CHARACTERS = 1000;
 const LOOKS = new Map([
   ["awaiting_approval", ["wait", "pause"]],
   ["queued", ["live", "running"]],
@@ -25,7 +27,13 @@ export function stateOf(call) {
 }
 
 export function toolName(call) {
-  return h("code.tool", null, call.tool, call.operation && h("span.operation", null, ` › ${call.operation}`));
+  const operation = call.operation && h("span.operation", null, ` › ${clip(call.operation, NAME_CHARACTERS)}`);
+  return h("code.tool", null, clip(call.tool, NAME_CHARACTERS), operation);
+}
+
+/** The top of a card that needs the operator. */
+export function heading(id, call) {
+  return h("div.title", null, h("h3", { id }, toolName(call)), h("span.marks", null, marks(call)), origin(call));
 }
 
 export const machineOf = ({ machine }) => (store.machines.size > 1 ? machine : null);
@@ -58,11 +66,13 @@ export function classification(subject) {
   return [h("p", null, sentences.join(" ")), aside(subject.why)];
 }
 
-export function inspectionNotice({ by, role, outcome, note, at }) {
+export function inspectionNotice(call) {
+  const { by, role, outcome, note, at } = call.inspection;
   const words = [t(role === "agent" ? "inspection.by_agent" : "inspection.by_operator", { name: by })];
   if (outcome) words.push(named("outcome", outcome));
   if (at) words.push(shortTime(at));
-  return [h("p.strong", null, words.join(" · ")), h("p.written", null, note)];
+  const text = note.length > NOTE_CHARACTERS ? block(`note.${call.id}`, note) : h("p.written", null, note);
+  return [h("p.strong", null, words.join(" · ")), text];
 }
 
 export function lateAnswer(place, call, full) {

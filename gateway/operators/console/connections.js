@@ -13,7 +13,7 @@ const TABS = ["health", "tools", "configuration"];
 const TONES = new Map([["ready", "good"], ["starting", "live"], ["down", "bad"]]);
 const NEVER_HELD = ["files", "images"];
 const TOOL_BATCH = 100;
-const LOG_LINES = 200;
+const LOG_CHARACTERS = 20000;
 
 let tab = "health";
 let view = null;
@@ -35,7 +35,7 @@ export const needsCare = (connection) => connection.state === "down" || connecti
 
 function health(connection) {
   const { open_project: open, expected_project: expected, budget, profiles, error } = connection;
-  const log = [connection.log ?? []].flat().slice(-LOG_LINES).join("\n");
+  const log = (connection.log ?? []).join("\n").slice(-LOG_CHARACTERS);
   const limits = ["per_hour", "per_day"].filter((span) => typeof budget?.[span] === "number");
   const access = profiles?.length ? h("span.marks", null, profiles.map((name) => chip("plain", name))) : t("sheet.no_profile");
   return [
@@ -87,18 +87,16 @@ function toolRow(connection, tool) {
     if (!view.opened.delete(tool.name)) view.opened.add(tool.name);
     respond();
   };
+  const chips = [
+    tool.withheld && chip("bad", t("tools.withheld")),
+    tool.paid && chip("wait", t("mark.paid"), "coin"),
+    tool.confirm && chip("wait", t("tools.confirm")),
+    tool.effect === "read" ? chip("plain", t("tools.read")) : chip("live", t("tools.mutating")),
+  ];
   const head = h(
     "button.tool-head",
     { type: "button", "aria-expanded": isOpen, onclick },
-    h("code.tool", null, tool.name),
-    h(
-      "span.marks",
-      null,
-      tool.withheld && chip("bad", t("tools.withheld")),
-      tool.paid && chip("wait", t("mark.paid"), "coin"),
-      tool.confirm && chip("wait", t("tools.confirm")),
-      tool.effect === "read" ? chip("plain", t("tools.read")) : chip("live", t("tools.mutating")),
-    ),
+    h("span.summary", null, h("code.tool", null, tool.name), h("span.marks", null, chips)),
     icon("chevron"),
   );
   const body = () =>

@@ -8,6 +8,7 @@ import { isOnline, link, refreshStatus } from "./store.js";
 
 const TOAST_MS = 6000;
 const MAX_TOASTS = 3;
+const ASIDE_CHARACTERS = 2000;
 
 const busy = new Set();
 let toasts = [];
@@ -30,9 +31,14 @@ export function notice(tone, iconName, ...content) {
   return h("div.notice", { class: tone }, icon(iconName), h("div", null, content));
 }
 
+/** For a summary, whose whole text is shown elsewhere. */
+export function clip(text, length) {
+  return text.length > length ? `${text.slice(0, length).replace(/[\uD800-\uDBFF]$/, "")}…` : text;
+}
+
 /** A sentence of the gateway's own. It comes in English, so it only ever follows a translated one. */
 export function aside(sentence) {
-  return sentence ? h("p.aside", { lang: "en" }, sentence) : null;
+  return sentence ? h("p.aside", { lang: "en" }, clip(sentence, ASIDE_CHARACTERS)) : null;
 }
 
 /** Rows of [label, value]. A row with no value is left out. */
@@ -52,7 +58,8 @@ export function segments(label, choices, chosen, choose, disabled = false) {
 export function select(label, choices, chosen, choose) {
   const onchange = ({ target }) => choose(target.value);
   const options = choices.map(([value, text]) => h("option", { key: value, value }, text));
-  return h("select", { "aria-label": label, value: chosen, disabled: !isOnline(), onchange }, options);
+  const field = h("select", { "aria-label": label, value: chosen, disabled: !isOnline(), onchange }, options);
+  return h("div.select", null, field, icon("chevron"));
 }
 
 export function searchBox(label, value, change, disabled = false) {

@@ -100,7 +100,7 @@ export default {
   "mark.late": "Late answer",
   "mark.inspected": "Inspected",
 
-  "approval.hint": "Nothing is sent without your approval.",
+  "approval.hint": "Not sent yet. Refusing also stops the agent.",
   "approval.allow": "Allow once",
   "approval.refuse": "Refuse",
   "approval.close": "Close the request",

@@ -102,7 +102,7 @@ export default {
   "mark.late": "Réponse tardive",
   "mark.inspected": "Inspectée",
 
-  "approval.hint": "Rien ne part sans votre accord.",
+  "approval.hint": "Rien n’est encore parti. Refuser arrête aussi l’agent.",
   "approval.allow": "Autoriser une fois",
   "approval.refuse": "Refuser",
   "approval.close": "Clore la demande",

@@ -1,6 +1,6 @@
 // The banner of a locked project, and the inspection that lifts the lock.
 
-import { inspectionNotice, lateAnswer, marks, origin, reasonText, toolName } from "./call.js";
+import { heading, inspectionNotice, lateAnswer, reasonText, toolName } from "./call.js";
 import { act, aside, closeButton, command, errorNotice, notice, segments, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
@@ -87,7 +87,7 @@ function card(call) {
   return h(
     "article.doubtful",
     { key: call.id, "aria-labelledby": place, "data-call": call.id, "data-detailed": call.id },
-    h("header", null, h("div.title", null, h("h3", { id: place }, toolName(call)), origin(call)), marks(call)),
+    h("header", null, heading(place, call)),
     h(
       "div.stack",
       null,
@@ -136,7 +136,7 @@ export function recentFindings() {
       findings = findings.filter((other) => other !== call);
       respond();
     };
-    const text = h("div", null, h("p", null, toolName(call)), inspectionNotice(call.inspection));
+    const text = h("div", null, h("p", null, toolName(call)), inspectionNotice(call));
     return h("div.notice.good.finding", { key: call.id, role: "status" }, icon("unlock"), text, closeButton(dismiss));
   });
 }

@@ -1,6 +1,6 @@
 // Arguments, results and diffs. Whatever is cut says so, beside a button that shows the rest.
 
-import { button } from "./controls.js";
+import { button, clip } from "./controls.js";
 import { h, memo } from "./dom.js";
 import { isContainer, write } from "./exact.js";
 import { language, t } from "./language.js";
@@ -113,8 +113,10 @@ export function argumentsPart(place, value) {
 
 /** One line that tells a call from its neighbours. The card itself shows everything. */
 export function gist(value) {
-  const short = (item) => (typeof item === "string" ? item : write(item)).slice(0, 120).toWellFormed();
-  return Object.values(value ?? {}).slice(0, 4).map(short).join(" · ").replace(/[ \t\r\n]+/g, " ");
+  const pairs = Object.entries(value ?? {});
+  const plain = pairs.filter(([name, item]) => item !== "" && !isScript(name, item));
+  const texts = (plain.length ? plain : pairs).slice(0, 4).map(([, item]) => (typeof item === "string" ? item : write(item)));
+  return clip(texts.join(" · "), INLINE_CHARACTERS).replace(/[ \t\r\n]+/g, " ");
 }
 
 function content(place, item) {
