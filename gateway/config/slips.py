@@ -40,6 +40,7 @@ ODD_CHARACTERS = (
     ("\u00a0\u202f\u200b\ufeff", "there is a no-break or invisible space. Retype the line's spaces"),
 )
 LINE_SLIPS = (
+    (r"^\s*```", "this line came with an example copied from a page. Take it out, and the one at the end"),
     (r"^\s*(?://|;)", "a comment starts with #"),
     (r"^\s*\{", "this looks like JSON, and the file must be TOML: [tables] and key = value"),
     (r"""^\s*[\w."-]+\s*:""", "write key = value, with an equals sign"),

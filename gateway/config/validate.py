@@ -80,14 +80,16 @@ def _advice(model: type[BaseModel], error: Mapping[str, Any]) -> str:
     if kind == "extra_forbidden":
         return _unknown_key(model, location)
     if kind == "missing":
-        if any(map(_keys, _types_at(model, location))):
+        if len(location) == 1 and not written:
+            return "missing, since the file is empty"
+        if any(map(keys_of, _types_at(model, location))):
             return f"the table [{dotted(location)}] is missing"
         return "this key is missing"
     if kind in ("dict_type", "model_type"):
         name = dotted(location)
         if isinstance(written, list):
             return f"this must be a table, not a list: [{name}] has single brackets"
-        if len(location) > 1 and any(location[-1] in _keys(each) for each in _types_at(model, location)):
+        if len(location) > 1 and any(location[-1] in keys_of(each) for each in _types_at(model, location)):
             return f"this key needs a table with a name of your choice, such as [{location[-2]}.main]"
         return f"this must be a table: put its keys under [{name}]"
     if kind == "literal_error":
@@ -103,15 +105,15 @@ def _advice(model: type[BaseModel], error: Mapping[str, Any]) -> str:
 
 def _unknown_key(model: type[BaseModel], location: Sequence[str | int]) -> str:
     key = str(location[-1])
-    valid = [name for each in _types_at(model, location[:-1]) for name in _keys(each)]
+    valid = [name for each in _types_at(model, location[:-1]) for name in keys_of(each)]
     advice = f"unknown key. {suggest(key, valid)}" if valid else "unknown key."
     # A key under the wrong [header] is as common as a misspelt one.
-    if homes := [f"[{name}]" for name, table in _tables(model, "", ()) if name and key in _keys(table)]:
+    if homes := [f"[{name}]" for name, table in tables_of(model) if name and key in keys_of(table)]:
         advice += f' "{key}" is a key of {" and ".join(homes)}.'
     return advice
 
 
-def _keys(annotation: Any) -> dict[str, Any]:
+def keys_of(annotation: Any) -> dict[str, Any]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
     return {}
@@ -133,16 +135,17 @@ def _item(annotation: Any) -> Any:
 def _types_at(model: type[BaseModel], location: Sequence[str | int]) -> list[Any]:
     found: list[Any] = [model]
     for part in location:
-        inner = [_keys(each).get(str(part)) or _item(each) for each in found]
+        inner = [keys_of(each).get(str(part)) or _item(each) for each in found]
         found = [plain for each in inner if each is not None for plain in _alternatives(each)]
     return found
 
 
-def _tables(annotation: Any, name: str, above: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
+def tables_of(annotation: Any, name: str = "", above: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Each table that a model allows, with its header, such as `connections.NAME`."""
     for each in _alternatives(annotation):
         if (item := _item(each)) is not None:
-            yield from _tables(item, f"{name}.NAME" if get_origin(each) is dict else name, above)
-        elif _keys(each) and each not in above:
+            yield from tables_of(item, f"{name}.NAME" if get_origin(each) is dict else name, above)
+        elif keys_of(each) and each not in above:
             yield name, each
-            for key, inner in _keys(each).items():
-                yield from _tables(inner, f"{name}.{key}" if name else key, (*above, each))
+            for key, inner in keys_of(each).items():
+                yield from tables_of(inner, f"{name}.{key}" if name else key, (*above, each))

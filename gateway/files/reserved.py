@@ -15,6 +15,7 @@ RESERVED = (
     ".codex/config.toml",
     ".codex/hooks.json",
     ".copilot/mcp-config.json",
+    ".copilot/hooks",
     ".cursor/mcp.json",
     ".cursor/hooks.json",
     ".cursor/hooks",
@@ -23,6 +24,7 @@ RESERVED = (
     ".github/hooks",
     ".vscode/mcp.json",
     ".vscode/settings.json",
+    "code/user/mcp.json",
     ".git",  # its hooks and config run commands
 )
 
