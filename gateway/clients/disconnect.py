@@ -1,0 +1,81 @@
+"""`ecluse disconnect`: undoes `connect`, and keeps what the user has changed since."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ..state import State
+from .backups import Trace, back_up, digest, read_traces, save_traces, write_all
+from .entries import SERVER_NAME, gateway_options, names_config, remove_hooks, serves
+from .known import Client, Layout
+from .plan import Plan
+from .settings import Files, Settings, read_if_present
+
+
+def plan_disconnect(client: Client, config: Path, root: Path, state: State) -> Plan:
+    layout, traces, files, plan = client.layout(root), read_traces(state, client.name), Files(), Plan()
+    own = [place.path for place in layout.places if not place.shared]
+    contents: list[tuple[Settings, bytes | None]] = []
+    for path in dict.fromkeys([*traces, *own, *layout.hooks.values()]):
+        file, trace = files[path], traces.get(path)
+        for line in _take_out_gateway(file, client, layout, config):
+            plan.add(path, line)
+        if trace:
+            _undo(file, trace, plan)
+        if file.changed:
+            contents.append((file, _content(file, trace)))
+            plan.changes.setdefault(path, ["~ as it was before `ecluse connect`"])
+        else:
+            plan.changes.pop(path, None)
+    if plan.changes and not traces:
+        plan.notes.append("There is no record of `ecluse connect` for this client, so no server is put back.")
+
+    def apply() -> list[str]:
+        for file, _ in contents:
+            back_up(state, client.name, file)
+        write_all(contents)
+        for folder in sorted({name for trace in traces.values() for name in trace.new_folders}, reverse=True):
+            with suppress(OSError):
+                Path(folder).rmdir()
+        save_traces(state, client.name, {})
+        return [f"{client.title} is disconnected. Restart it."]
+
+    plan.apply = apply
+    return plan
+
+
+def _take_out_gateway(file: Settings, client: Client, layout: Layout, config: Path) -> list[str]:
+    """By what they lead to and not by the record, since the user may have adjusted them."""
+    lines = []
+    for place in layout.places:
+        for name, entry in file.table(place.keys).items() if place.path == file.path else ():
+            if names_config(gateway_options(entry), config):
+                file.delete((*place.keys, name))
+                lines.append(f'- the server "{name}"')
+    for event in client.events if file.path in layout.hooks.values() else ():
+        steps = len(file.steps)
+        remove_hooks(file, event, lambda words: serves(words, config))
+        lines += [f"- the hook {event}"] if len(file.steps) > steps else []
+    return lines
+
+
+def _undo(file: Settings, trace: Trace, plan: Plan) -> None:
+    for step in reversed(trace.steps):
+        undone, name = file.undo(step), step.keys[-1]
+        if step.item or step.before is None or gateway_options(step.before) is not None:
+            continue
+        if undone:
+            plan.add(file.path, f'+ "{name}", as it was')
+        elif name != SERVER_NAME:
+            plan.notes.append(
+                f'{file.path} has a new "{name}", which stays. The old one is in the backup {trace.backup}.'
+            )
+
+
+def _content(file: Settings, trace: Trace | None) -> bytes | None:
+    """The very bytes of before if nobody has touched the file since; `None` if it should not exist."""
+    untouched = trace is not None and trace.written == digest(file.original)
+    if trace and trace.backup is None and (untouched or not file.data):
+        return None
+    if trace and trace.backup and untouched and (saved := read_if_present(Path(trace.backup))) is not None:
+        return saved
+    return file.content()
