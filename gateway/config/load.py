@@ -1,11 +1,11 @@
 """From ecluse.toml to a `Config`, or to one message that names the file and the key."""
 
-import ipaddress
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ..addresses import is_loopback
 from .model import Config, ConfigFile, Project
 from .slips import Location
 from .validate import load_toml, mistake, quoted, suggest
@@ -21,13 +21,6 @@ def load_config(path: Path) -> Config:
         for location, advice in problems:
             raise mistake(path, location, advice)
     return Config.model_construct(path=path, **dict(tables))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def no_such(thing: str, written: str, names: Collection[str]) -> str:
@@ -90,10 +83,10 @@ def _launches(tables: ConfigFile) -> Problems:
         for header, value in connection.headers.items():
             if not HEADER_NAME.fullmatch(header):
                 yield ("connections", name, "headers"), "a header's name has no space, colon or accent"
-            if not (value.isascii() and value.isprintable() and value == value.strip()):
+            if not (value.isascii() and value.isprintable()):
                 yield (
                     ("connections", name, "headers", header),
-                    "a header's value has no line break, no accent, and no space at either end",
+                    "a header's value has no line break or accent",
                 )
         if any(not variable or "=" in variable for variable in connection.env):
             yield ("connections", name, "env"), "a variable's name is not empty and has no equals sign"

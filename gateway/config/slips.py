@@ -12,14 +12,15 @@ from .text import ConfigError
 Location = tuple[str | int, ...]
 
 # Comments and every form of string, so that a quote inside one is not taken for the start of another.
-# The `folder` form is "C:\tools\", whose last backslash swallows the closing quote.
 TOKEN = re.compile(
-    r"""\#[^\n]* | '''.*?'{3,5} | '[^'\n]*'
+    r"""\#[^\n]* | '{3}.*?'{3,5} | '[^'\n]*'
     | "{3}(?P<triple>[^"\n]*[^"\\\n])"{3}(?!") | "{3}(?:\\.|[^\\])*?"{3,5}
-    | "(?P<folder>(?:\\[^"\n]|[^"\\\n])*\\)"(?=[ \t]*(?:[\]}][ \t\]}]*)?(?:,|\#|$))
-      (?<!\\\\")(?![^"\n]*\\")(?=[^"\n]*(?:"[^"\n]*"[^"\n]*)*$)
-    | "(?P<plain>(?:\\[^\n]|[^"\\\n])*)" """,
+    | "(?P<plain>(?:\\[^\n]|[^"\\\n])*)" | ["'](?P<unclosed>[^\n]*)""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+# In a file that does not parse, there is also "C:\tools\", whose last backslash swallows the quote.
+BROKEN_TOKEN = re.compile(
+    r""" "(?P<folder>(?:\\[^"\n]|[^"\\\n])*\\)"(?=[ \t\]}]*(?:,|\#|$)) | """ + TOKEN.pattern, TOKEN.flags
 )
 # Escapes that someone who doubles backslashes writes on purpose.
 MEANT = re.compile(r'\\(?:\\|"|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8})')
@@ -69,9 +70,10 @@ def dotted(location: Sequence[str | int]) -> str:
     return text.removeprefix(".")
 
 
-def refuse_windows_paths(text: str, path: Path) -> None:
-    """Raise for a path whose backslashes TOML takes for escapes, whether or not the file would parse."""
-    slips = [(token, start) for token in TOKEN.finditer(text) if (start := _path_start(token)) is not None]
+def refuse_windows_paths(text: str, path: Path, *, parses: bool) -> None:
+    """Raise for a path whose backslashes TOML takes for escapes, whether or not the file parses."""
+    tokens = (TOKEN if parses else BROKEN_TOKEN).finditer(text)
+    slips = [(token, start) for token in tokens if (start := _path_start(token)) is not None]
     if not slips:
         return
     token, start = slips[0]
@@ -91,7 +93,7 @@ def refuse_windows_paths(text: str, path: Path) -> None:
 
 def _path_start(token: re.Match[str]) -> int | None:
     """Where, in a double-quoted string, a path with single backslashes starts."""
-    written = token[token.lastgroup] if token.lastgroup else ""
+    written = token[token.lastgroup] if token.lastgroup and token.lastgroup != "unclosed" else ""
     if "\\" not in MEANT.sub("", written):
         return None
     if PATH_KEY.search(token.string[max(0, token.start() - 80) : token.start()]):
@@ -135,9 +137,13 @@ def explain_syntax(text: str, path: Path, error: Exception) -> str:
         return f"{path}: a value is too long or nested too deeply."
     lines = text.rstrip("\n").split("\n")
     number = min(int(told[2] or len(lines)), len(lines))
-    bare = TOKEN.sub(lambda token: "" if token[0].startswith("#") else '""', lines[number - 1])
+    bare = TOKEN.sub(_emptied, lines[number - 1])
     key = re.match(r"\s*([\w.-]{1,40})\s*=(?!=|$)", bare)
     return f"{path}, line {number}: {f'{key[1]}: ' if key else ''}{_cause(told[1], bare)}."
+
+
+def _emptied(token: re.Match[str]) -> str:
+    return "" if token[0].startswith("#") else '"' if token.lastgroup == "unclosed" else '""'
 
 
 def _cause(complaint: str, bare: str) -> str:

@@ -169,16 +169,18 @@ def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
         raise ConfigError(
             f"{path}, line {line}: the file is damaged or mixes two encodings. Save it again as UTF-8."
         ) from None
+    try:
+        tables = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        from .slips import explain_syntax, refuse_windows_paths
+
+        refuse_windows_paths(text, path, parses=False)
+        raise ConfigError(explain_syntax(text, path, error)) from None
     if "\\" in text:
         from .slips import refuse_windows_paths
 
-        refuse_windows_paths(text, path)
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        from .slips import explain_syntax
-
-        raise ConfigError(explain_syntax(text, path, error)) from None
+        refuse_windows_paths(text, path, parses=True)
+    return tables
 
 
 def read_toml(path: Path) -> dict[str, Any]:

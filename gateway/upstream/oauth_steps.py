@@ -10,7 +10,7 @@ import anyio
 import httpx2
 from mcp.client import oauth as sdk
 
-from ..config.load import is_loopback
+from ..addresses import is_loopback
 from ..errors import EcluseError
 from .oauth import Login, RenewalRefusedError, Tokens
 

@@ -160,6 +160,7 @@ def test_a_windows_path_in_double_quotes_gets_its_right_spelling(complaint, line
         (r'"say \"a\", then \"b\""', 'say "a", then "b"'),
         (r'"\\\\nas\\team"', r"\\nas\team"),
         (r'"for x in y:\n\tprint(x)"', "for x in y:\n\tprint(x)"),
+        ('"C:\\\\a\\", b"  # one " more\n', r'C:\a", b'),
         (r'"one\ntwo"', "one\ntwo"),
         ('"ok"  # not "C:\\tools\\new"\n', "ok"),
     ],

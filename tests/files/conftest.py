@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 from ecluse.files.tools import FileRefusal, FileTools
@@ -21,9 +23,9 @@ class Folder:
         return path
 
     def link(self, name, target):
-        try:
+        with suppress(OSError):
             (self.root / name).symlink_to(target, target_is_directory=(self.root / target).is_dir())
-        except OSError:
+        if not (self.root / name).is_symlink():  # Wine reports success and makes nothing
             pytest.skip("this user cannot make links")
 
     def text(self, tool, *, fails=False, **arguments):
