@@ -26,6 +26,7 @@ class Runtime(NamedTuple):
     host: str
     port: int
     config: str
+    request_bytes: int = 16 * 1024 * 1024
 
     @property
     def address(self) -> str:
@@ -118,9 +119,15 @@ class State:
             path.mkdir(mode=0o700, exist_ok=True)
         return path
 
+    def _token_file(self, role: str, name: str) -> Path:
+        return self.subfolder("tokens") / (f"{role}-{file_name(name)}" if name else role)
+
+    def has_token(self, role: str, name: str = "") -> bool:
+        return self._token_file(role, name).exists()
+
     def token(self, role: str, name: str = "") -> str:
         """The token of the `operator`, or of an `agent` or its `hook`, made on first use."""
-        path = self.subfolder("tokens") / (f"{role}-{file_name(name)}" if name else role)
+        path = self._token_file(role, name)
         with suppress(FileNotFoundError):
             if token := path.read_text("ascii", "replace").strip():
                 return token
@@ -135,7 +142,7 @@ class State:
         """What the last gateway announced. A killed one leaves this behind: see `running`."""
         try:
             told = json.loads(self.runtime_file.read_bytes())
-            return Runtime(*(told[field] for field in Runtime._fields))
+            return Runtime(**{field: told[field] for field in Runtime._fields if field in told})
         except (OSError, ValueError, TypeError, KeyError):
             return None
 

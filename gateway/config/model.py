@@ -1,4 +1,4 @@
-"""The keys of ecluse.toml. `${VAR}` stays unexpanded here, so that a config holds no secret of the keyring."""
+"""The keys of ecluse.toml. `${VAR}` stays unexpanded here, until a connection needs its value."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self

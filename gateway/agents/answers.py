@@ -1,0 +1,151 @@
+"""What the gateway tells an agent in a tool's place: what happened, whether anything was sent, what to do.
+
+None of it says how to approve a call or lift a stop.
+"""
+
+import json
+from collections.abc import Sequence
+
+from ..core.calls import Call
+from ..wire import Json
+
+_TELL_USER = "Tell the user."
+# By reason: what happened, and what to do next.
+REASONS = {
+    "agent_stopped": (
+        "the user has stopped this agent",
+        "Make no further tool call. Tell the user where you stopped, and end your turn.",
+    ),
+    "denied": (
+        "the user refused this action, which stops this run",
+        "Make no further tool call, and do not look for another way. Tell the user, and end your turn.",
+    ),
+    "no_access": (
+        "this agent has no access to that tool, or no such tool exists",
+        "Use the tools that are listed, or tell the user what you need.",
+    ),
+    "read_only": (
+        "this agent's profile is read-only",
+        "Go on with reads, and describe the change to the user.",
+    ),
+    "mode": (
+        "this conversation is in Ask or Plan mode, which allows no change",
+        "Go on with reads, and describe the change to the user.",
+    ),
+    "inspection_required": (
+        "the project is locked, because the result of an earlier change is unknown",
+        "Reads still work. Changes resume once each unknown result is inspected.",
+    ),
+    "stale_version": ("the file is not at the version given", "Read the file again, then redo the change."),
+    "outside_project": ("the path is outside the project folder", "Use a path inside the project."),
+    "wrong_project": ("the editor may have another project open", "Ask the user to open the right one."),
+    "journal_unavailable": ("the gateway cannot record changes just now", f"Reads still work. {_TELL_USER}"),
+    "too_many_calls": ("this agent has too many open calls", "Finish some with gateway_wait first."),
+    "shutting_down": ("the gateway is shutting down", "Try again in a moment."),
+    "gateway_error": ("the gateway met a fault", _TELL_USER),
+    "closed": (
+        "the user closed this request",
+        "Do not repeat it unless the user asks. You may go on with other work.",
+    ),
+    "client_cancelled": ("your client cancelled the request", "Call the tool again if it is still wanted."),
+    "agent_away": ("nobody was waiting when its turn came", "Call the tool again if it is still wanted."),
+    "not_sent": (
+        "the server or its editor could not be reached",
+        "It is safe to try again. If it fails again, ask the user to check that the application is open.",
+    ),
+    "read_required": (
+        "you have not read the real state since the result became unknown",
+        "Make a successful read on that connection, then record what you found.",
+    ),
+    "operator_required": ("only the user may inspect this call", "Tell the user what you found, and wait."),
+}
+DOING = {
+    "awaiting_approval": "Waiting for the user's approval",
+    "new": "Being recorded",
+    "queued": "Waiting for its turn",
+    "running": "Running",
+}
+
+
+def stamp(result: Json, id: str, state: str, reason: str | None) -> Json:
+    meta = result.get("_meta")
+    verdict = {"ecluse/call": {"id": id, "state": state, "reason": reason}}
+    return {**result, "_meta": meta | verdict if isinstance(meta, dict) else verdict}
+
+
+def said(text: str, error: bool = True, more: Sequence[object] = ()) -> Json:
+    return {"content": [{"type": "text", "text": text}, *more], "isError": error}
+
+
+def _sentences(*parts: str | None) -> str:
+    return " ".join(part if part.endswith((".", "!", "?")) else f"{part}." for part in parts if part)
+
+
+def refusal(reason: str, subject: str, detail: str | None = None, heading: str = "Refused") -> str:
+    what, next_step = REASONS.get(reason, (reason, _TELL_USER))
+    return _sentences(f"{heading}: {what}", detail, f"Nothing was sent ({subject})", next_step)
+
+
+def ticket(call: Call, next_round: int, stalled: str | None) -> str:
+    if stalled:
+        state = _sentences(f"Call {call.id} cannot start", stalled, "Nothing was sent", _TELL_USER)
+    elif call.state == "running":
+        state = f"Call {call.id} was sent and is still running."
+    else:
+        state = f"Call {call.id} ({call.state}): {DOING[call.state].lower()}. Nothing has been sent yet."
+    return (
+        f'{state} Do not repeat it: call gateway_wait with call_id="{call.id}" and round={next_round} '
+        "to go on waiting for its result."
+    )
+
+
+def how_to_inspect(call: Call, reads: Sequence[str]) -> str:
+    names = ", ".join(json.loads(call.inspect_with) or reads) or f"a read tool of {call.connection}"
+    jobs = " (look among the account's recent jobs: it may have been paid for)" if call.paid else ""
+    check = f"Check what really happened with {names}{jobs}"
+    if not call.locks:
+        return f"{check}, and redo only what is missing."
+    if call.operator_only:
+        return f"Only the user may inspect call {call.id}. {check}, tell the user what you found, and wait."
+    return (
+        f'{check}, then call gateway_record_inspection with call_id="{call.id}", an outcome '
+        "(applied, not_applied or partial) and a note."
+    )
+
+
+def unknown(call: Call, reads: Sequence[str]) -> str:
+    happened = _sentences(
+        f"Unknown result: call {call.id} ({call.tool}) was sent, and may have taken effect", call.detail
+    )
+    if call.inspection:
+        found = json.loads(call.inspection)
+        outcome = f" ({found['outcome']})" if found["outcome"] else ""
+        return _sentences(
+            happened,
+            f"It has been inspected{outcome}: {found['note']}",
+            "Do not repeat it blindly: redo only what is missing",
+        )
+    lock = (
+        "All changes to the project are blocked until it is inspected; reads still work"
+        if call.locks
+        else None
+    )
+    return _sentences(happened, "Do not repeat this call", lock, how_to_inspect(call, reads))
+
+
+def ended(call: Call) -> str:
+    """For a finished call that has no answer of the server's to give, and is not unknown."""
+    subject = f"call {call.id}"
+    if call.reason == "no_answer":
+        return _sentences(
+            f"No answer: {subject} was sent, and its answer did not come", call.detail,
+            "It only reads, so nothing changed and it is safe to try again",
+        )  # fmt: skip
+    if call.reason == "input_required":
+        return _sentences(
+            f"Failed: {subject} was sent, but the server asked a question and went no further",
+            call.detail,
+            _TELL_USER,
+        )
+    heading = {"refused": "Refused", "cancelled": "Cancelled"}.get(call.state, "Not sent")
+    return refusal(call.reason or "", subject, call.detail, heading)

@@ -1,0 +1,134 @@
+"""One request of an agent, and its response: plain JSON when the answer is quick, else an event stream."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+from pydantic_core import to_json
+
+from .. import wire
+from ..gate.live import Waiter
+from ..web import JSON_TYPE, Receive, Send
+from ..wire import Json
+from .sessions import RequestId, Session
+
+STREAM_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache, no-transform")]
+# Up to this size a response fits the socket's buffer, and is on its way as soon as it is written.
+SMALL_BYTES = 32 * 1024
+# A client that takes nothing of a response for this long has hung up.
+WRITE_SECONDS = 60
+
+
+class Exchange:
+    def __init__(
+        self,
+        send: Send,
+        headers: dict[str, str],
+        agent: str,
+        mode: str,
+        session: Session,
+        id: RequestId | None = None,
+        params: Json | None = None,
+        modern: bool = False,
+    ) -> None:
+        self.headers, self.agent, self.mode, self.session = headers, agent, mode, session
+        self.id, self.params, self.modern = id, params or {}, modern
+        self.meta = wire.member(self.params, "_meta")
+        self.waiter = Waiter(
+            wire.member(self.meta, wire.CAPABILITIES_KEY) if modern else session.capabilities
+        )
+        self.extra_headers: list[tuple[bytes, bytes]] = []
+        self.streaming = self.ended = False
+        self._send = send
+
+    @property
+    def may_stream(self) -> bool:
+        accepted = self.headers.get("accept", "*/*")
+        return "text/event-stream" in accepted or "*/*" in accepted
+
+    @contextmanager
+    def watching(self, receive: Receive) -> Iterator[None]:
+        """Notice a hang-up, or a cancel of this request, as `waiter.gone`."""
+
+        async def watch() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            if not self.ended:
+                self.waiter.leave()
+
+        watcher = asyncio.get_running_loop().create_task(watch())
+        if self.id is not None:
+            self.session.waiters[self.id] = self.waiter
+        try:
+            yield
+        finally:
+            watcher.cancel()
+            if self.id is not None and self.session.waiters.get(self.id) is self.waiter:
+                del self.session.waiters[self.id]
+
+    async def _write(self, body: bytes) -> None:
+        with anyio.move_on_after(WRITE_SECONDS) as patience:
+            await self._send({"type": "http.response.body", "body": body, "more_body": True})
+        if patience.cancelled_caught:
+            self.waiter.leave()
+
+    async def _open_stream(self) -> None:
+        if not self.streaming:
+            self.streaming = True
+            headers = STREAM_HEADERS + self.extra_headers
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+
+    async def tell(self, message: Json) -> None:
+        """Send a notification or a request ahead of the answer, if the client takes a stream."""
+        if self.may_stream:
+            await self._open_stream()
+            await self._write(_event(message))
+
+    async def keep_alive(self) -> None:
+        if self.may_stream:
+            await self._open_stream()
+            await self._write(b": waiting\n\n")
+
+    async def answer(self, result: Json) -> bool:
+        """Returns whether the client was there to take all of it."""
+        if self.modern and "resultType" not in result:
+            result = {**result, "resultType": "complete"}
+        return await self.reply({"result": result})
+
+    async def reply(self, body: Json, status: int = 200) -> bool:
+        if self.waiter.gone:
+            await self.end()
+            return False
+        message = {"jsonrpc": "2.0", "id": self.id, **body}
+        data = _event(message) if self.streaming else to_json(message)
+        if not self.streaming:
+            headers = [JSON_TYPE, (b"content-length", b"%d" % len(data)), *self.extra_headers]
+            await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        if len(data) > SMALL_BYTES or self.streaming:
+            await self._write(data)
+            await self._write(b"")  # Waits until the socket has taken it.
+            if len(data) > SMALL_BYTES:
+                await anyio.lowlevel.checkpoint()  # Lets a hang-up meanwhile be noticed.
+            data = b""
+        delivered, self.ended = not self.waiter.gone, True
+        await self._finish(data)
+        return delivered
+
+    async def end(self) -> None:
+        """End the response with no answer, as after a cancel."""
+        if not self.ended:
+            self.ended = True
+            await self._open_stream()
+            await self._finish(b"")
+
+    async def _finish(self, data: bytes) -> None:
+        if self.waiter.gone:
+            with anyio.move_on_after(1):
+                await self._send({"type": "http.response.body", "body": data})
+        else:
+            await self._send({"type": "http.response.body", "body": data})
+
+
+def _event(message: Json) -> bytes:
+    return b"event: message\ndata: %b\n\n" % to_json(message)

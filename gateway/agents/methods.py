@@ -1,0 +1,109 @@
+"""The MCP methods that the gateway serves."""
+
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from .. import __version__, wire
+from ..project import Project
+from ..upstream.connection import Connection
+from ..upstream.names import RESERVED
+from ..wire import Json, RpcError
+from . import own_tools
+from .calling import call_tool
+from .eras import cacheable, tool_for
+from .exchange import Exchange
+from .notices import Notices
+
+IDENTITY = {"name": "ecluse", "title": "Écluse", "version": __version__}
+# Codex shows only the first 250 characters.
+INSTRUCTIONS = (
+    "Changes pass through a gate. Never repeat a call that is waiting or whose result is unknown: use "
+    "gateway_wait, or read the real state and use gateway_record_inspection. If the user refuses, stop."
+)
+Method = Callable[[Exchange], Awaitable[Json | None]]
+
+
+class Methods:
+    """A method returns its result, or `None` once it has answered by itself."""
+
+    def __init__(self, project: Project, notices: Notices) -> None:
+        self._project = project
+        both: dict[str, Method] = {"tools/list": self._list_tools, "tools/call": self._call_tool}
+        self.legacy: dict[str, Method] = both | {"initialize": self._initialize, "ping": self._ping}
+        self.modern: dict[str, Method] = both | {
+            "server/discover": self._discover,
+            "subscriptions/listen": notices.listen,
+        }
+
+    def _connections(self, exchange: Exchange) -> list[Connection]:
+        granted = self._project.gate.rules.grant(exchange.agent).connections
+        return [each for each in self._project.upstreams.connections.values() if each.name in granted]
+
+    async def _settle(self, exchange: Exchange) -> None:
+        await self._project.upstreams.settle(self._project.gate.rules.grant(exchange.agent).connections)
+
+    def _greeting(self, exchange: Exchange) -> Json:
+        sections = [
+            f"## {each.name}\n{each.greeting.instructions}"
+            for each in self._connections(exchange)
+            if each.greeting.instructions
+        ]
+        return {
+            "capabilities": {"tools": {"listChanged": True}},
+            "instructions": "\n\n".join([INSTRUCTIONS, *sections]),
+        }
+
+    async def _initialize(self, exchange: Exchange) -> Json:
+        session, asked = exchange.session, exchange.params.get("protocolVersion")
+        session.version = asked if asked in wire.LEGACY else wire.LEGACY[-1]
+        session.capabilities = wire.member(exchange.params, "capabilities")
+        await self._hear_from_new_servers(exchange)
+        return {"protocolVersion": session.version, "serverInfo": IDENTITY, **self._greeting(exchange)}
+
+    async def _discover(self, exchange: Exchange) -> Json:
+        await self._hear_from_new_servers(exchange)
+        result = {"supportedVersions": [wire.MODERN], "_meta": {wire.SERVER_KEY: IDENTITY}}
+        return cacheable(exchange, result | self._greeting(exchange))
+
+    async def _hear_from_new_servers(self, exchange: Exchange) -> None:
+        """Instructions are given once, so a server that was never heard from is worth the wait."""
+        await self._project.upstreams.settle(
+            [each.name for each in self._connections(exchange) if not each.catalog.greeting]
+        )
+
+    async def _ping(self, exchange: Exchange) -> Json:
+        return {}
+
+    async def _list_tools(self, exchange: Exchange) -> Json:
+        await self._settle(exchange)
+        grant = self._project.gate.rules.grant(exchange.agent)
+        tools = [
+            tool_for(exchange, tool.listed)
+            for tool in self._project.upstreams.tools.values()
+            if tool.listed and grant.allows(tool.connection, tool.name)
+        ]
+        return cacheable(exchange, {"tools": own_tools.DEFINITIONS + tools})
+
+    async def _call_tool(self, exchange: Exchange) -> None:
+        name, arguments = exchange.params.get("name"), exchange.params.get("arguments")
+        arguments = {} if arguments is None else arguments
+        if not isinstance(name, str) or not 0 < len(name) <= 256 or not isinstance(arguments, dict):
+            raise RpcError(
+                wire.INVALID_PARAMS, "A call needs a `name` and an object of `arguments`. Nothing was sent."
+            )
+        if name in RESERVED:
+            await own_tools.call_own_tool(self._project, exchange, name, arguments)
+            return
+        tool = self._project.upstreams.tools.get(name)
+        if tool and tool.wants_headers and exchange.modern and "ecluse-bridge" not in exchange.headers:
+            schema = tool.definition.get("inputSchema")
+            await anyio.to_thread.run_sync(_check_argument_headers, schema, arguments, exchange.headers)
+        await call_tool(self._project, exchange, name, arguments)
+
+
+def _check_argument_headers(schema: object, arguments: Json, headers: dict[str, str]) -> None:
+    from mcp.shared.inbound import validate_mcp_param_headers
+
+    if rejection := validate_mcp_param_headers(schema, arguments, headers):
+        raise RpcError(rejection.code, rejection.message)

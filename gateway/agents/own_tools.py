@@ -1,0 +1,220 @@
+"""The four gateway_* tools."""
+
+import time
+from typing import Any
+
+from .. import wire
+from ..core.calls import OUTCOMES, SHORTEST_NOTE, UNSENT, Call
+from ..core.rules import strictest
+from ..gate import decisions
+from ..gate.ids import new_id
+from ..gate.live import Live
+from ..journal.engine import JournalError
+from ..project import Project
+from ..wire import Json
+from . import answers
+from .calling import deliver, inspections_due, see_through
+from .exchange import Exchange
+
+STEP_STATES = ("pending", "in_progress", "done")
+MOST_STEPS, LONGEST_STEP, LONGEST_NOTE = 100, 500, 10_000
+
+
+def _tool(name: str, description: str, read_only: bool, required: list[str], **properties: Json) -> Json:
+    # With these hints, clients do not ask for an approval of their own.
+    hints = {"readOnlyHint": read_only, "destructiveHint": False, "openWorldHint": False}
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
+
+
+_CALL_ID = {"type": "string", "description": "The call's id, as the gateway gave it."}
+DEFINITIONS = [
+    _tool(
+        "gateway_wait",
+        "Go on waiting for one of your calls that is held or still running, or fetch its result. "
+        "Use this instead of repeating the call.",
+        True,
+        ["call_id"],
+        call_id=_CALL_ID,
+        round={"type": "integer", "description": "The round given in the last answer."},
+    ),
+    _tool(
+        "gateway_status",
+        "Your mode, whether the project is locked, your open calls, the inspections due, and which "
+        "connections are up.",
+        True,
+        [],
+    ),
+    _tool(
+        "gateway_record_inspection",
+        "Record what really became of a call whose result is unknown. First look at the real state with a "
+        "read tool of the same connection.",
+        False,
+        ["call_id", "outcome", "note"],
+        call_id=_CALL_ID,
+        outcome={"type": "string", "enum": list(OUTCOMES)},
+        note={"type": "string", "description": f"What you saw, in {SHORTEST_NOTE} characters or more."},
+    ),
+    _tool(
+        "gateway_plan",
+        "Show your plan to the user, in the Activity panel. Each call replaces the plan.",
+        True,
+        ["steps"],
+        steps={
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": {
+                    "text": {"type": "string"},
+                    "status": {"type": "string", "enum": list(STEP_STATES)},
+                },
+                "required": ["text"],
+            },
+        },
+    ),
+]
+
+
+class _Refused(Exception):
+    def __init__(self, reason: str, text: str | None = None) -> None:
+        self.reason, self.text = reason, text
+
+
+async def call_own_tool(project: Project, exchange: Exchange, name: str, arguments: Json) -> None:
+    try:
+        if name == "gateway_wait":
+            await _wait(project, exchange, arguments)
+            return
+        _check_not_stopped(project, exchange)
+        if name == "gateway_status":
+            text = _status(project, exchange)
+        elif name == "gateway_plan":
+            text = await _plan(project, exchange, arguments.get("steps"))
+        else:
+            text = await _record_inspection(project, exchange, arguments)
+        result, state, reason = answers.said(text, error=False), "succeeded", None
+    except JournalError as error:
+        state, reason = "refused", "journal_unavailable"
+        result = answers.said(answers.refusal(reason, name, project.scrub(str(error))))
+    except _Refused as refused:
+        state, reason = "refused", refused.reason
+        result = answers.said(refused.text or answers.refusal(reason, name))
+    await exchange.answer(answers.stamp(result, new_id(time.time()), state, reason))
+
+
+def _check_not_stopped(project: Project, exchange: Exchange) -> None:
+    if project.gate.mirror.standing(exchange.agent).stopped:
+        raise _Refused("agent_stopped")
+
+
+async def _find(project: Project, call_id: Any) -> Call:
+    if not isinstance(call_id, str):
+        raise _Refused("invalid_arguments", "Give call_id, the id that the gateway gave the call.")
+    if live := project.gate.lives.get(call_id.strip()):
+        return live.call
+    await project.gate.batch.flush()
+    if call := await project.journal.read(lambda records: records.call(call_id.strip())):
+        return call
+    raise _no_such_call()
+
+
+def _no_such_call() -> _Refused:
+    return _Refused("not_found", "You have no call with that id. gateway_status lists your open calls.")
+
+
+async def _wait(project: Project, exchange: Exchange, arguments: Json) -> None:
+    gate = project.gate
+    call = await _find(project, arguments.get("call_id"))
+    live = gate.lives.get(call.id)
+    if call.agent != exchange.agent or not (live or call.finished):
+        raise _no_such_call()
+    # A stopped agent may still learn that its call was refused.
+    if call.state not in ("refused", "cancelled"):
+        _check_not_stopped(project, exchange)
+    if call.mutating and call.state in UNSENT and exchange.mode != "agent":
+        raise _Refused("mode")
+    if live is None:
+        if await deliver(project, exchange, Live(call, {})) and call.joinable:
+            gate.batch.mark_delivered(call.id, True)
+        return
+    live.take_reply(exchange.params)
+    gate.attend(live, exchange.waiter)
+    last_round = arguments.get("round")
+    await see_through(project, exchange, live, last_round + 1 if isinstance(last_round, int) else 2)
+
+
+def _status(project: Project, exchange: Exchange) -> str:
+    gate = project.gate
+    grant = gate.rules.grant(exchange.agent)
+    own = (live.call for live in gate.lives.values() if live.call.agent == exchange.agent)
+    return wire.text(
+        {
+            "agent": exchange.agent,
+            "mode": strictest(grant.mode_under(gate.mirror.standing(exchange.agent)), exchange.mode),
+            "read_only": grant.read_only,
+            "locked": bool(gate.mirror.blocking),
+            "journal_error": gate.journal.error and project.scrub(gate.journal.error),
+            "open_calls": [
+                {"id": call.id, "tool": call.tool, "state": call.state} for call in own if call.joinable
+            ],
+            "inspections_due": inspections_due(project, exchange.agent),
+            "connections": [
+                {
+                    "name": each.name,
+                    "state": each.state,
+                    "error": each.error,
+                    "open_project": each.open_project,
+                }
+                for each in project.upstreams.connections.values()
+                if each.name in grant.connections
+            ],
+        }
+    )
+
+
+def _step(given: Any) -> Json:
+    step = {"text": given} if isinstance(given, str) else given
+    text = (
+        next((step[key] for key in ("text", "title", "step") if key in step), None)
+        if isinstance(step, dict)
+        else None
+    )
+    if not isinstance(text, str) or len(text) > LONGEST_STEP:
+        raise _Refused("invalid_arguments", f"Each step needs a `text` of up to {LONGEST_STEP} characters.")
+    status = "done" if step.get("status") == "completed" else step.get("status")
+    return {"text": text, "status": status if status in STEP_STATES else "pending"}
+
+
+async def _plan(project: Project, exchange: Exchange, steps: Any) -> str:
+    if not isinstance(steps, list) or len(steps) > MOST_STEPS:
+        raise _Refused("invalid_arguments", f"Give `steps`, a list of up to {MOST_STEPS}.")
+    plan = wire.text([_step(step) for step in steps])
+    await project.journal.write(lambda tx: tx.set_agent(exchange.agent, plan=plan), durable=False)
+    return "The plan is shown to the user."
+
+
+async def _record_inspection(project: Project, exchange: Exchange, arguments: Json) -> str:
+    gate, agent = project.gate, exchange.agent
+    outcome, note = arguments.get("outcome"), arguments.get("note")
+    if outcome not in OUTCOMES:
+        raise _Refused(
+            "invalid_arguments", f"Nothing was recorded. `outcome` is one of {', '.join(OUTCOMES)}."
+        )
+    if not isinstance(note, str) or not SHORTEST_NOTE <= len(note.strip()) <= LONGEST_NOTE:
+        text = f"Nothing was recorded. `note` needs {SHORTEST_NOTE} to {LONGEST_NOTE} characters."
+        raise _Refused("note_too_short", text)
+    call = await _find(project, arguments.get("call_id"))
+    read_seq = gate.last_reads.get((agent, call.connection), -1)
+    try:
+        reason = await project.journal.write(
+            lambda tx: decisions.inspect_as_agent(
+                tx, gate.rules, call.id, agent, exchange.mode, read_seq, outcome, note.strip()
+            )
+        )
+    except (decisions.Conflict, decisions.NotFound) as error:
+        raise _Refused("conflict", f"Nothing was recorded. {error}") from error
+    if reason:
+        raise _Refused(reason, answers.refusal(reason, f"inspection of call {call.id}"))
+    due = inspections_due(project, agent)
+    lock = "The project is still locked." if due else "The project is not locked. Redo only what is missing."
+    return "\n".join([f"The inspection of call {call.id} is recorded. {lock}", *due])

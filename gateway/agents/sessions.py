@@ -1,0 +1,66 @@
+"""Agents' conversations. A session never identifies an agent: each request's token does."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+
+from ..core.calls import Call
+from ..gate.live import Waiter
+from ..wire import Json
+
+RequestId = int | str
+# Clients rarely say goodbye. Past this many, an agent's least recently used idle session goes.
+MOST_SESSIONS = 512
+# How many answered mutations a late cancel can still name.
+KEPT_ANSWERS = 64
+
+
+class Session:
+    def __init__(self, id: str | None, mode: str = "agent") -> None:
+        self.id = id
+        self.mode = mode
+        self.version: str | None = None
+        self.capabilities: Json = {}
+        self.waiters: dict[RequestId, Waiter] = {}
+        """Its open requests."""
+        self.answered: OrderedDict[RequestId, Call] = OrderedDict()
+        self.asked: dict[str, Callable[[Json], None]] = {}
+        """By the id of a request that the gateway made of the client: who takes the response."""
+        self.stream: Waiter | None = None
+        """Its open GET, for notifications outside calls."""
+
+    def remember_answer(self, id: RequestId, call: Call) -> None:
+        self.answered[id] = call._replace(arguments=None)
+        if len(self.answered) > KEPT_ANSWERS:
+            self.answered.popitem(last=False)
+
+    def end(self) -> None:
+        for waiter in filter(None, [*self.waiters.values(), self.stream]):
+            waiter.leave()
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._by_agent: dict[str, OrderedDict[str, Session]] = {}
+
+    def __iter__(self) -> Iterator[tuple[str, Session]]:
+        return ((agent, session) for agent, own in self._by_agent.items() for session in own.values())
+
+    def create(self, agent: str, mode: str, id: str | None = None) -> Session:
+        own = self._by_agent.setdefault(agent, OrderedDict())
+        if len(own) >= MOST_SESSIONS:
+            idle = (key for key, session in own.items() if not session.waiters and not session.stream)
+            own.pop(next(idle, next(iter(own)))).end()
+        id = id or os.urandom(16).hex()
+        own[id] = Session(id, mode)
+        return own[id]
+
+    def find(self, agent: str, id: str) -> Session | None:
+        own = self._by_agent.get(agent)
+        if own and id in own:
+            own.move_to_end(id)
+            return own[id]
+        return None
+
+    def end(self, agent: str, id: str) -> None:
+        self._by_agent[agent].pop(id).end()

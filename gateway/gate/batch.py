@@ -1,0 +1,114 @@
+"""Records that no promise depends on, written in batches off the calls' path: reads, refusals, counts."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..core.calls import Call
+from ..journal.engine import JournalError
+from ..journal.records import Transaction
+from ..journal.writer import RETRY_SECONDS, Journal
+
+DELAY_SECONDS = 0.05
+# While the journal cannot be written, records wait in memory up to these bounds; then the oldest go.
+MOST_RECORDS = 20_000
+MOST_BYTES = 64 * 1024 * 1024
+
+
+class _Record(NamedTuple):
+    call: Call
+    answer: bytes | None
+    maybe_written: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.answer or b"") + len(self.call.arguments or "")
+
+
+class Batch:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._records: dict[str, _Record] = {}
+        self._delivered: dict[str, bool] = {}
+        self._tokens: Counter[str] = Counter()
+        self._timer: asyncio.TimerHandle | None = None
+        self._writing: asyncio.Future[None] | None = None
+
+    def record(self, call: Call, answer: bytes | None, maybe_written: bool) -> None:
+        if waiting := self._records.get(call.id):
+            maybe_written = waiting.maybe_written
+        self._records[call.id] = _Record(call, answer, maybe_written)
+        self._schedule(DELAY_SECONDS)
+
+    def count_tokens(self, agent: str, tokens: int) -> None:
+        self._tokens[agent] += tokens
+        self._schedule(DELAY_SECONDS)
+
+    def mark_delivered(self, call_id: str, delivered: bool) -> None:
+        """Written at once: after a crash without it, the next identical call would count as a repeat."""
+        self._delivered[call_id] = delivered
+        self.start()
+
+    def _schedule(self, delay: float) -> None:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(delay, self.start)
+
+    def keep_order(self) -> None:
+        """Before a mutation is written: the reads that came first go first."""
+        if self._records and not self._journal.error:
+            self.start()
+
+    def start(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if not (self._records or self._delivered or self._tokens):
+            return
+        records, delivered, tokens = self._records, self._delivered, self._tokens
+        self._records, self._delivered, self._tokens = {}, {}, Counter()
+
+        def write(tx: Transaction) -> None:
+            for record in records.values():
+                _write(tx, record)
+            for call_id, value in delivered.items():
+                tx.mark_delivered(call_id, value)
+            tx.count_tokens(tokens)
+
+        def retry_on_failure(future: "asyncio.Future[None]") -> None:
+            if future.exception():
+                self._put_back(records, delivered, tokens)
+
+        self._writing = self._journal.write(write, durable=False)
+        self._writing.add_done_callback(retry_on_failure)
+
+    def _put_back(
+        self, records: dict[str, _Record], delivered: dict[str, bool], tokens: Counter[str]
+    ) -> None:
+        waiting = [record._replace(maybe_written=True) for record in (records | self._records).values()]
+        size = sum(record.size for record in waiting)
+        first = 0
+        while len(waiting) - first > MOST_RECORDS or size > MOST_BYTES:
+            size -= waiting[first].size
+            first += 1
+        self._records = {record.call.id: record for record in waiting[first:]}
+        self._delivered = delivered | self._delivered
+        self._tokens += tokens
+        self._schedule(RETRY_SECONDS)
+
+    async def flush(self) -> None:
+        """Wait until the journal has everything so far, if it can be written."""
+        self.start()
+        if self._writing and not self._journal.error:
+            with suppress(JournalError):
+                await asyncio.shield(self._writing)
+
+
+def _write(tx: Transaction, record: _Record) -> None:
+    known = tx.call(record.call.id) if record.maybe_written else None
+    if known and known.finished:
+        return
+    if record.answer:
+        tx.attach(record.call.id, "answer", record.answer)
+    call = record.call._replace(delivered=True)
+    tx.save(call) if known else tx.add(call)

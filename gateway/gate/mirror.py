@@ -1,0 +1,44 @@
+"""What the journal says now, kept in memory from its events, so that a read never waits for it."""
+
+from collections.abc import Callable
+
+from ..core.calls import Call
+from ..core.rules import Standing
+from ..journal.records import Change, Records
+from ..journal.writer import Committed
+
+_FRESH = Standing()
+
+
+class Mirror:
+    def __init__(self, records: Records, seq: int) -> None:
+        self.seq = seq
+        self.open: dict[str, Call] = {call.id: call for call in reversed(records.open_calls())}
+        """Every machine's open calls, oldest first."""
+        self.followers: list[Callable[[Change], None]] = []
+        self._standings = records.standings()
+
+    def standing(self, agent: str) -> Standing:
+        return self._standings.get(agent, _FRESH)
+
+    def agents(self) -> list[str]:
+        """Those that the journal knows, whichever machine they run on."""
+        return [*self._standings, *(call.agent for call in self.open.values())]
+
+    @property
+    def blocking(self) -> list[Call]:
+        return [call for call in self.open.values() if call.blocks]
+
+    def apply(self, committed: Committed) -> None:
+        changes = [change for change in committed.changes if change.seq > self.seq]
+        if changes and committed.standings is not None:
+            self._standings = committed.standings
+        for change in changes:
+            self.seq = change.seq
+            if change.call and change.call.open:
+                self.open[change.call.id] = change.call
+            elif change.call:
+                self.open.pop(change.call.id, None)
+        for change in changes:
+            for follow in self.followers:
+                follow(change)

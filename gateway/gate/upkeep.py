@@ -1,0 +1,71 @@
+"""What time does to calls: agents that stay away, answers that nobody fetches, machines that fall silent."""
+
+from contextlib import suppress
+from functools import partial
+
+import anyio
+
+from ..clock import elapsed
+from ..core.calls import UNSENT, move
+from ..journal.engine import JournalError
+from ..journal.records import Transaction
+from ..upstream.connection import Connection
+from . import decisions
+from .gate import Gate
+
+TICK_SECONDS = 0.5
+HEARTBEATS_PER_LEASE = 10
+
+
+async def expire_calls(gate: Gate) -> None:
+    while True:
+        await anyio.sleep(TICK_SECONDS)
+        now = elapsed()
+        idle = [
+            live
+            for live in gate.lives.values()
+            if not live.waiters and live.call.state != "awaiting_approval"
+        ]
+        for live in idle:
+            call, away = live.call, now - live.idle_since
+            if call.finished and away > gate.limits.repeat_seconds:
+                gate.forget(live)
+            elif call.state != "queued" or live.waiters or away <= gate.limits.away_seconds:
+                continue
+            elif call.mutating:
+                with suppress(JournalError):
+                    await gate.journal.write(partial(decisions.expire, call_id=call.id))
+            else:
+                gate.note(live, move(call, "cancel", gate.now(), "agent_away"))
+
+
+def ask_again_where_tools_changed(gate: Gate, connection: Connection) -> None:
+    for live in gate.lives.values():
+        call = live.call
+        tool = (
+            connection.catalog.tools.get(call.upstream_tool) if call.connection == connection.name else None
+        )
+        if tool and call.hold and call.state in UNSENT and tool.digest != call.tool_digest:
+            gate.journal.owe(partial(decisions.ask_again, call_id=call.id, tool_digest=tool.digest))
+
+
+async def hold_lease(gate: Gate) -> None:
+    """Show other machines that this one lives, and settle the running calls of those that do not."""
+
+    def beat(tx: Transaction, may_judge: bool) -> None:
+        tx.renew_lease(gate.rules.machine_id)
+        lease = gate.limits.lease_seconds
+        for machine_id, name, seen_at, _ in tx.machines() if may_judge else ():
+            if machine_id != gate.rules.machine_id and tx.now - seen_at > lease:
+                decisions.abandon(tx, gate.rules, [machine_id], f"The gateway on {name} fell silent.")
+
+    # After an outage of the database every lease looks old, so the others get time to renew theirs.
+    beats = 0
+    while True:
+        began = elapsed()
+        try:
+            await gate.journal.write(partial(beat, may_judge=beats >= 3))
+            beats += 1
+        except JournalError:
+            beats = 0
+        await anyio.sleep(max(0, began + gate.limits.lease_seconds / HEARTBEATS_PER_LEASE - elapsed()))

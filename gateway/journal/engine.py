@@ -1,0 +1,44 @@
+"""What the journal asks of a database."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from ..errors import EcluseError
+
+Row = tuple[Any, ...]
+
+
+class JournalError(EcluseError):
+    """The journal cannot be used. With `in_doubt`, the transaction may have been committed all the same."""
+
+    def __init__(self, message: str, in_doubt: bool = False) -> None:
+        super().__init__(message)
+        self.in_doubt = in_doubt
+
+
+class Engine(Protocol):
+    """One connection, used by one thread at a time. SQL has `?` placeholders; faults raise `JournalError`."""
+
+    name: str
+    shared: bool
+    """Whether other machines write to it too."""
+
+    def begin(self, durable: bool) -> tuple[int, float]:
+        """Start a transaction, lock the project, and return its last `seq` and the time.
+
+        A transaction that is not `durable` survives the gateway's death, but perhaps not a power cut.
+        """
+
+    def begin_schema(self) -> bool:
+        """Start a transaction that may create tables, and return whether some exist."""
+
+    def run(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
+
+    def commit(self) -> None: ...
+
+    def rollback(self) -> None:
+        """End any transaction. Never raises."""
+
+    def close(self) -> None: ...

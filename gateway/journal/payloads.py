@@ -1,0 +1,58 @@
+"""Large arguments and results, kept as files beside the journal under a size cap."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from ..state import write_private
+
+# A payload up to this size stays in the journal, where other machines can see it too.
+INLINE_BYTES = 64 * 1024
+
+
+class PayloadFiles:
+    def __init__(self, folder: Path, cap: int) -> None:
+        self.cap = cap
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._sizes: dict[str, int] | None = None
+        self._total = 0
+
+    def path(self, call_id: str, kind: str) -> Path:
+        return self._folder / f"{call_id}.{kind}.{'diff' if kind == 'preview' else 'json'}"
+
+    def put(self, call_id: str, kind: str, body: bytes) -> Path | None:
+        """Store a payload, dropping the oldest to make room. `None` if the disk refuses it."""
+        path = self.path(call_id, kind)
+        with self._lock:
+            try:
+                sizes = self._inventory()
+                if kind == "answer" and path.name in sizes:
+                    return path
+                self._total -= sizes.pop(path.name, 0)
+                while sizes and self._total + len(body) > self.cap:
+                    oldest = next(iter(sizes))
+                    self._total -= sizes.pop(oldest)
+                    with suppress(OSError):
+                        (self._folder / oldest).unlink()
+                write_private(path, body)
+            except OSError:
+                return None
+            sizes[path.name] = len(body)
+            self._total += len(body)
+            return path
+
+    def get(self, call_id: str, kind: str) -> bytes | None:
+        try:
+            return self.path(call_id, kind).read_bytes()
+        except OSError:
+            return None
+
+    def _inventory(self) -> dict[str, int]:
+        """Sizes, oldest first (ids start with the time). Taken on first use, to keep start-up flat."""
+        if self._sizes is None:
+            with os.scandir(self._folder) as entries:
+                self._sizes = dict(sorted((entry.name, entry.stat().st_size) for entry in entries))
+            self._total = sum(self._sizes.values())
+        return self._sizes

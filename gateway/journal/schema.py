@@ -1,0 +1,75 @@
+"""The journal's tables, and the steps from each format version to the next."""
+
+import os
+
+from .engine import Engine, JournalError
+
+# MIGRATIONS[n] turns version n into n + 1. A released step never changes: add another.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE project (uid TEXT NOT NULL, version INTEGER NOT NULL, seq BIGINT NOT NULL)",
+        # `n` is the seq of the call's first event, and orders the history.
+        """CREATE TABLE calls (
+            n {key}, id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, connection TEXT NOT NULL,
+            tool TEXT NOT NULL, upstream_tool TEXT NOT NULL, machine TEXT NOT NULL, machine_id TEXT NOT NULL,
+            fingerprint TEXT NOT NULL, asked_mode TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL,
+            operation TEXT, inspect_with TEXT NOT NULL, twin TEXT, effect TEXT NOT NULL,
+            confirm BOOLEAN NOT NULL, locks BOOLEAN NOT NULL, paid BOOLEAN NOT NULL, why TEXT NOT NULL,
+            source TEXT NOT NULL, tool_digest TEXT NOT NULL, state TEXT NOT NULL, reason TEXT, detail TEXT,
+            hold TEXT, started_at DOUBLE PRECISION, finished_at DOUBLE PRECISION, decision TEXT,
+            decided_by TEXT, decided_at DOUBLE PRECISION, verified BOOLEAN NOT NULL, tokens BIGINT NOT NULL,
+            operator_only BOOLEAN NOT NULL, unknown_seq BIGINT NOT NULL, inspection TEXT,
+            has_late_answer BOOLEAN NOT NULL, delivered BOOLEAN NOT NULL, cleared BOOLEAN NOT NULL,
+            arguments TEXT)""",
+        "CREATE INDEX calls_by_state ON calls (state, n)",
+        "CREATE INDEX calls_shown ON calls (n) WHERE NOT cleared",
+        "CREATE INDEX calls_shown_by_agent ON calls (agent, n) WHERE NOT cleared",
+        "CREATE INDEX calls_undelivered ON calls (finished_at) WHERE NOT delivered",
+        "CREATE INDEX calls_paid ON calls (connection, started_at) WHERE paid",
+        # `body` is NULL where the payload is in a file beside the journal.
+        """CREATE TABLE payloads (
+            call_id TEXT NOT NULL, kind TEXT NOT NULL, body TEXT, PRIMARY KEY (call_id, kind))""",
+        "CREATE TABLE events (seq {key}, type TEXT NOT NULL, subject TEXT, state TEXT, reason TEXT)",
+        """CREATE TABLE agents (
+            name TEXT PRIMARY KEY, stopped BOOLEAN NOT NULL DEFAULT FALSE, mode TEXT, mode_base TEXT,
+            plan TEXT NOT NULL DEFAULT '[]', tokens BIGINT NOT NULL DEFAULT 0)""",
+        """CREATE TABLE machines (
+            id TEXT PRIMARY KEY, name TEXT NOT NULL, seen_at DOUBLE PRECISION NOT NULL,
+            connections TEXT NOT NULL DEFAULT '[]')""",
+        """CREATE TABLE operators (
+            name TEXT PRIMARY KEY, token_hash TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL)""",
+    ),
+)
+VERSION = len(MIGRATIONS)
+# SQLite stores rows in the order of a key only when it is spelt INTEGER.
+KEYS = {"sqlite": "INTEGER PRIMARY KEY", "postgresql": "BIGINT PRIMARY KEY"}
+
+
+def prepare(engine: Engine, may_create: bool) -> str | None:
+    """Bring the journal to this version and return its uid; `None` if it is empty and must stay so."""
+    try:
+        if engine.begin_schema():
+            rows = engine.run("SELECT uid, version FROM project")
+            if len(rows) != 1:
+                raise JournalError("The journal is damaged, and was left as it is: restore it from a backup.")
+            uid, version = rows[0]
+        elif may_create:
+            uid, version = os.urandom(16).hex(), 0
+        else:
+            return None
+        if version > VERSION:
+            raise JournalError(
+                f"The journal has format {version}, from a newer Écluse; this one reads up to {VERSION}. "
+                "It was left as it is: upgrade Écluse."
+            )
+        for step in MIGRATIONS[version:]:
+            for statement in step:
+                engine.run(statement.format(key=KEYS[engine.name]))
+        if version == 0:
+            engine.run("INSERT INTO project VALUES (?, ?, 0)", (uid, VERSION))
+        elif version < VERSION:
+            engine.run("UPDATE project SET version = ?", (VERSION,))
+        engine.commit()
+        return str(uid)
+    finally:
+        engine.rollback()

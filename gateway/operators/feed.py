@@ -1,0 +1,72 @@
+"""Events for operators. Each operator reads at its own pace, from memory or else from the journal."""
+
+from collections import deque
+from collections.abc import AsyncGenerator
+from itertools import islice
+
+from .. import wire
+from ..journal.engine import JournalError
+from ..journal.records import Change
+from ..project import Project
+from ..tasks import Bell
+from .views import event_view
+
+RECENT_EVENTS = 2000
+RECENT_BYTES = 16 * 1024 * 1024
+PAGE = 200
+
+
+class Feed:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._recent: deque[Change] = deque()
+        self._size = 0
+        self._bells: set[Bell] = set()
+        project.gate.mirror.followers.append(self._add)
+
+    def _add(self, change: Change) -> None:
+        if self._bells:
+            self._recent.append(change)
+            self._size += _size(change)
+        while self._recent and (
+            not self._bells or len(self._recent) > RECENT_EVENTS or self._size > RECENT_BYTES
+        ):
+            self._size -= _size(self._recent.popleft())
+        for bell in self._bells:
+            bell.ring()
+
+    async def can_resume(self, after: int) -> bool:
+        if after >= self._project.gate.mirror.seq:
+            return after == self._project.gate.mirror.seq
+        try:
+            return bool(await self._page(after, 1))
+        except JournalError:
+            return False
+
+    async def _page(self, after: int, limit: int) -> list[Change]:
+        """The events that follow `after`; none if the journal has dropped some."""
+        if self._recent and self._recent[0].seq <= after + 1 <= self._recent[-1].seq:
+            newest_first = islice(reversed(self._recent), self._recent[-1].seq - after)
+            return list(newest_first)[::-1][:limit]
+        changes = await self._project.journal.read(lambda records: records.changes(after, limit))
+        return changes if changes and changes[0].seq == after + 1 else []
+
+    async def follow(self, after: int) -> AsyncGenerator[str]:
+        """Ends only for an operator so far behind that it has to start afresh."""
+        bell = Bell()
+        self._bells.add(bell)
+        try:
+            while True:
+                while after >= self._project.gate.mirror.seq:
+                    await bell.sleep()
+                if not (changes := await self._page(after, PAGE)):
+                    return
+                for change in changes:
+                    yield wire.text(wire.notification("event", event_view(change)))
+                after = changes[-1].seq
+        finally:
+            self._bells.discard(bell)
+
+
+def _size(change: Change) -> int:
+    return len(change.call.arguments or "") if change.call else 0

@@ -1,0 +1,77 @@
+"""The params of each operator method."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StringConstraints
+
+from ..config.model import Keyword, Table
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+class Nothing(Table):
+    pass
+
+
+class Hello(Table):
+    token: str | None = None
+    code: str | None = None
+    passphrase: Annotated[str, Field(max_length=1000)] | None = None
+    name: Annotated[str, Field(max_length=100)] | None = None
+    after: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    console: bool = False
+    alerts: bool = True
+
+
+class OneCall(Table):
+    id: Name
+
+
+class Inspection(OneCall):
+    note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000)]
+    outcome: Annotated[Literal["applied", "not_applied", "partial"] | None, Keyword] = None
+
+
+class History(Table):
+    agent: str | None = None
+    state: (
+        Literal[
+            "awaiting_approval", "queued", "running", "succeeded", "failed", "refused", "cancelled", "unknown"
+        ]
+        | None
+    ) = None
+    include_cleared: bool = False
+    search: Annotated[str, Field(max_length=1000)] | None = None
+    before: str | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+
+
+class AnyAgent(Table):
+    agent: str | None = None
+
+
+class Mode(Table):
+    agent: str
+    mode: Annotated[Literal["agent", "ask", "plan"], Keyword]
+
+
+class OneConnection(Table):
+    connection: str
+
+
+class Confirm(OneConnection):
+    confirm: bool
+
+
+class Classify(OneConnection):
+    tool: str
+    arguments: dict[str, Any] | None = None
+
+
+class Accept(OneConnection):
+    tool: str | None = None
+    digest: str | None = None
+
+
+class OneOperator(Table):
+    name: Name

@@ -1,0 +1,216 @@
+"""Calls, agents and connections, as the operator protocol shows them."""
+
+import json
+import platform
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from .. import __version__
+from ..core.calls import Call
+from ..core.classify import Classification
+from ..core.rules import Standing
+from ..journal.records import Change
+from ..project import Project
+from ..upstream.catalog import Tool
+from ..upstream.connection import Connection
+from ..wire import Json, member
+
+_PLAIN = (
+    "id", "agent", "connection", "machine", "tool", "upstream_tool", "operation", "effect", "why", "source",
+    "state", "reason", "detail", "hold", "created_at", "started_at", "finished_at", "decision", "decided_by",
+    "decided_at", "twin", "tokens",
+)  # fmt: skip
+_FLAGS = ("confirm", "locks", "paid", "open", "cleared", "verified", "operator_only", "has_late_answer")
+_SUBJECTS = {"agent": "agent", "cleared": "agent", "connection": "connection", "operator": "operator"}
+
+
+def call_view(call: Call) -> Json:
+    view = {name: getattr(call, name) for name in _PLAIN} | {
+        name: bool(getattr(call, name)) for name in _FLAGS
+    }
+    view["arguments"] = json.loads(call.arguments or "{}")
+    view["arguments_omitted"] = call.arguments is None
+    view["inspect_with"] = json.loads(call.inspect_with)
+    view["inspection"] = json.loads(call.inspection) if call.inspection else None
+    return view
+
+
+def whole_call_view(call: Call, payloads: Mapping[str, bytes | None]) -> Json:
+    view = call_view(call)
+    if arguments := payloads.get("arguments"):
+        view |= {"arguments": json.loads(arguments), "arguments_omitted": False}
+    answer, late = (json.loads(payloads.get(kind) or "{}") for kind in ("answer", "late_answer"))
+    outcome = {key: value for key, value in member(late, "reply").items() if key in ("result", "error")}
+    return view | {
+        "result": answer.get("result"),
+        "error": answer.get("error"),
+        "preview": (payloads.get("preview") or b"").decode() or None,
+        "late_answer": {"at": late["at"], **outcome} if late else None,
+        "payload_missing": None in payloads.values(),
+    }
+
+
+def event_view(change: Change) -> Json:
+    view: Json = {"seq": change.seq, "type": change.type}
+    if change.call:
+        view["call"] = call_view(change.call) | {"state": change.state, "reason": change.reason}
+    elif change.type in _SUBJECTS:
+        view[_SUBJECTS[change.type]] = change.subject
+    return view
+
+
+def classification_view(found: Classification) -> Json:
+    return {
+        name: getattr(found, name)
+        for name in ("effect", "confirm", "locks", "paid", "operation", "why", "source")
+    }
+
+
+def _target(project: Project, connection: Connection) -> str:
+    """Arguments and a URL's query often hold keys, so they are left out."""
+    settings = connection.settings
+    if settings.url and "://" in settings.url:
+        parts = urlsplit(settings.url)
+        return project.scrub(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
+    return project.scrub(settings.url or settings.command or str(project.config.root))
+
+
+def connection_view(project: Project, connection: Connection) -> Json:
+    settings, tools = connection.settings, connection.catalog.tools.values()
+    profiles = project.config.profiles.items()
+    return {
+        "name": connection.name,
+        "state": connection.state,
+        "kind": settings.kind,
+        "machine": project.machine,
+        "transport": "stdio" if settings.command else "http" if settings.url else "builtin",
+        "target": _target(project, connection),
+        "protocol": connection.link.version if connection.link else None,
+        "confirm": settings.confirm,
+        "error": connection.error,
+        "profiles": [name for name, profile in profiles if {connection.name, "*"} & set(profile.connections)],
+        "tool_count": len(tools),
+        "changed_tools": [tool.upstream_name for tool in tools if tool.changed],
+        "open_project": connection.open_project,
+        "expected_project": settings.expected_project,
+        "budget": settings.budget.model_dump() if settings.budget else None,
+    }
+
+
+def _tool_view(connection: Connection, tool: Tool) -> Json:
+    description = tool.definition.get("description")
+    change = {"diff": connection.catalog.difference(tool), "digest": tool.digest} if tool.changed else None
+    return {
+        "name": tool.name,
+        "upstream_name": tool.upstream_name,
+        "description": description if isinstance(description, str) else "",
+        "annotations": member(tool.definition, "annotations"),
+        **classification_view(connection.classify(tool.upstream_name, {})),
+        "problem": tool.problem,
+        "withheld": tool.listed is None,
+        "change": change,
+    }
+
+
+def whole_connection_view(project: Project, connection: Connection) -> Json:
+    return connection_view(project, connection) | {
+        "log": [project.scrub(line) for line in connection.log],
+        "tools": [_tool_view(connection, tool) for tool in connection.catalog.tools.values()],
+    }
+
+
+def _agent_view(project: Project, name: str, profile: str, states: set[str], tokens: int) -> Json:
+    standing = project.gate.mirror.standing(name)
+    if standing.stopped:
+        state = "stopped"
+    elif "awaiting_approval" in states:
+        state = "awaiting_approval"
+    else:
+        state = "working" if states & {"queued", "running"} else "idle"
+    mode = project.gate.rules.grant(name).mode_under(standing)
+    return {
+        "name": name,
+        "state": state,
+        "mode": mode,
+        "profile": profile,
+        "tokens": tokens,
+        "plan": json.loads(standing.plan),
+    }
+
+
+def language_of(project: Project) -> str:
+    from .words import system_language
+
+    return project.config.project.language or system_language()
+
+
+def status_view(project: Project, standings: Mapping[str, Standing], machines: list[tuple[Any, ...]]) -> Json:
+    """All from memory, so that it holds exactly the events up to `seq`; but for counts and machines."""
+    mirror, journal = project.gate.mirror, project.journal
+    states: dict[str, set[str]] = {}
+    for call in mirror.open.values():
+        states.setdefault(call.agent, set()).add(call.state)
+    alive_since = journal.now() - project.config.limits.lease_seconds
+    return {
+        "locked": bool(mirror.blocking),
+        "seq": mirror.seq,
+        "project": {
+            "id": project.config.project.id,
+            "language": language_of(project),
+            "version": __version__,
+            "machine": project.machine,
+            "engine": journal.engine_name,
+            "journal_error": journal.error and project.scrub(journal.error),
+        },
+        "agents": [
+            _agent_view(
+                project, name, agent.profile, states.get(name, set()), standings.get(name, Standing()).tokens
+            )
+            for name, agent in project.config.agents.items()
+        ],
+        "connections": [connection_view(project, each) for each in project.upstreams.connections.values()],
+        "machines": [
+            {
+                "name": name,
+                "seen_at": seen_at,
+                "alive": seen_at > alive_since,
+                "connections": json.loads(health),
+            }
+            for _, name, seen_at, health in machines
+        ],
+        "open_calls": [call_view(call) for call in reversed(mirror.open.values())],
+    }
+
+
+def _scrubbed(project: Project, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(project, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(project, each) for each in value]
+    return project.scrub(value) if isinstance(value, str) else value
+
+
+def diagnostic_view(project: Project, status: Json, calls: list[Call]) -> Json:
+    """Built from what is known to be safe, then scrubbed all the same."""
+    secret = {"url", "headers", "oauth", "args", "env"}
+    config = project.config.model_dump(
+        mode="json",
+        exclude={
+            "path": True,
+            "project": {"database"},
+            "operations": {"webhook_url"},
+            "connections": {"__all__": secret},
+        },
+    )
+    export = {
+        "version": __version__,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "exported_at": project.journal.now(),
+        "config": config,
+        "status": {**status, "open_calls": [call["id"] for call in status["open_calls"]]},
+        "logs": {each.name: list(each.log) for each in project.upstreams.connections.values()},
+        "calls": [call_view(call._replace(arguments=None)) for call in calls],
+    }
+    return _scrubbed(project, export)  # type: ignore[no-any-return]

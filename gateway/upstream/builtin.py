@@ -1,0 +1,51 @@
+"""The link of a `files` connection, whose tools run inside the gateway."""
+
+from collections.abc import Mapping
+
+import anyio
+from pydantic_core import to_json
+
+from .. import wire
+from ..files.tools import FileRefusal, FileTools
+from ..wire import Json
+from .link import Declined, Link, Listener, Reply, Surroundings
+
+
+class FilesLink(Link):
+    def __init__(self, around: Surroundings, tools: FileTools) -> None:
+        super().__init__(around)
+        self._tools = tools
+
+    async def open(self) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        self.fail("The gateway closed the connection.")
+
+    async def post(self, message: Json) -> None:
+        pass
+
+    async def preview(self, tool: str, arguments: Json) -> str | None:
+        try:
+            return await anyio.to_thread.run_sync(self._tools.check, tool, arguments)
+        except FileRefusal as refusal:
+            raise Declined(refusal.reason, str(refusal)) from refusal
+
+    async def _exchange(self, message: Json, listener: Listener, headers: Mapping[str, str]) -> Reply:
+        params, diff, verified = message["params"], None, False
+        if message["method"] == "initialize":
+            result: Json = {"protocolVersion": wire.LEGACY[-1], "capabilities": {"tools": {}}}
+        elif message["method"] == "tools/list":
+            result = {"tools": self._tools.definitions}
+        elif message["method"] == "tools/call":
+            listener.check()
+            try:
+                answer = await anyio.to_thread.run_sync(
+                    self._tools.call, params["name"], wire.member(params, "arguments"), abandon_on_cancel=True
+                )
+            except FileRefusal as refusal:
+                raise Declined(refusal.reason, str(refusal)) from refusal
+            result, diff, verified = answer.result, answer.diff, answer.verified
+        else:
+            result = {}
+        return Reply({"result": result}, to_json({"result": result}), diff, verified)

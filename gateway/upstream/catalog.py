@@ -1,0 +1,124 @@
+"""One connection's last known tools, their names, and the definitions that an operator has accepted."""
+
+import difflib
+import hashlib
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import wire
+from ..state import write_private
+from ..wire import Json
+from . import names
+from .schemas import repair
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """`listed` is what agents see, or `None` for a tool withheld. `changed` means "since it was accepted"."""
+
+    connection: str
+    name: str
+    upstream_name: str
+    definition: Json
+    listed: Json | None
+    problem: str | None
+    digest: str
+    changed: bool
+    wants_headers: bool
+
+    @property
+    def read_only_hint(self) -> bool:
+        return not self.changed and wire.member(self.definition, "annotations").get("readOnlyHint") is True
+
+
+def _digest(definition: Json) -> str:
+    # `_meta` is left out: servers keep counters and build stamps there.
+    pinned = {key: value for key, value in definition.items() if key != "_meta"}
+    return hashlib.sha256(wire.canonical(pinned)).hexdigest()[:16]
+
+
+class Catalog:
+    """Names and accepted definitions outlive their tool, so one that vanishes cannot come back as new."""
+
+    def __init__(self, connection: str, path: Path) -> None:
+        self.tools: dict[str, Tool] = {}
+        """By the server's name."""
+        self._connection = connection
+        self._path = path
+        kept: Any = {}
+        try:
+            kept = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError) as error:
+            log.warning("%s cannot be read (%s): its tools are taken as new.", path, error)
+        self.names: dict[str, str] = wire.member(kept, "names")
+        self.greeting: Json = wire.member(kept, "greeting")
+        self._prefix = wire.member(kept, "naming").get("prefix")
+        self._definitions: dict[str, Json] = wire.member(kept, "definitions")
+        self._accepted: dict[str, Json] = wire.member(kept, "accepted")
+
+    def replace(self, definitions: list[Json]) -> None:
+        self._definitions = {}
+        for definition in definitions:
+            if isinstance(name := definition.get("name"), str) and name:
+                known = self._definitions.setdefault(name, definition)
+                if known != definition:  # Listed twice, differently: neither's hint can be believed.
+                    self._definitions[name] = {**known, "annotations": {}}
+        self._accepted = self._definitions | self._accepted
+
+    def rebuild(self, prefix: str, taken: set[str]) -> None:
+        """Name the tools, keeping the names that they have, and clear of `taken`."""
+        kept = self.names if prefix == self._prefix else {}
+        self._prefix = prefix
+        self.names = {tool: name for tool, name in kept.items() if name not in taken}
+        used = taken | set(self.names.values())
+        # A name that needs no respelling has first claim.
+        for tool in sorted(self._definitions, key=lambda tool: (names.plain(tool) != tool, tool)):
+            if tool not in self.names:
+                self.names[tool] = names.choose(self._connection, prefix, tool, used)
+                used.add(self.names[tool])
+        self.tools = {tool: self._build(tool, definition) for tool, definition in self._definitions.items()}
+
+    def _build(self, tool: str, definition: Json) -> Tool:
+        listed, problem = repair(definition)
+        digest = _digest(definition)
+        return Tool(
+            connection=self._connection,
+            name=self.names[tool],
+            upstream_name=tool,
+            definition=definition,
+            listed=listed and {**listed, "name": self.names[tool]},
+            problem=problem,
+            digest=digest,
+            changed=digest != _digest(self._accepted.get(tool, {})),
+            wants_headers='"x-mcp-header"' in wire.text(definition.get("inputSchema")),
+        )
+
+    def difference(self, tool: Tool) -> str:
+        before, after = (
+            json.dumps(definition, indent=2, sort_keys=True, ensure_ascii=False).split("\n")
+            for definition in (self._accepted.get(tool.upstream_name, {}), tool.definition)
+        )
+        return "\n".join(difflib.unified_diff(before, after, "accepted", "now", lineterm=""))
+
+    def accept(self, tool: Tool) -> None:
+        self._accepted[tool.upstream_name] = tool.definition
+
+    def save(self) -> None:
+        kept = {
+            "naming": {"prefix": self._prefix},
+            "names": self.names,
+            "greeting": self.greeting,
+            "definitions": self._definitions,
+            "accepted": self._accepted,
+        }
+        try:
+            write_private(self._path, wire.text(kept).encode())
+        except OSError as error:
+            log.warning("%s cannot be written: %s.", self._path, error.strerror)

@@ -1,0 +1,290 @@
+"""One connection: its settings, its tools, and the task that keeps a link to its server."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+
+from .. import wire
+from ..clock import elapsed
+from ..config import model
+from ..core.classify import Classification, Policy, classify
+from ..core.connector import Connector, Finding
+from ..errors import EcluseError
+from ..scrub import Scrubber
+from ..state import State, file_name
+from ..tasks import Bell, Tasks
+from ..vault import Vault
+from ..wire import Json
+from .catalog import Catalog
+from .dialing import Dialer
+from .handshake import Greeting, greet, list_all
+from .link import Declined, Link, Lost, NotSent, Surroundings
+
+log = logging.getLogger(__name__)
+
+# The first `npx` or `uvx` of a server downloads it.
+START_SECONDS = 120
+# How long a call waits for a server that is starting, before it fails as not sent.
+READY_SECONDS = 15
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 15
+LOG_LINES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """What connections share. `changed` is told of a new state; `listed`, of a new tool list."""
+
+    state: State
+    vault: Vault
+    scrub: Scrubber
+    tasks: Tasks
+    changed: Callable[["Connection"], None]
+    listed: Callable[["Connection"], None]
+    notice: Callable[["Connection", str, Json], None]
+
+
+class Connection:
+    def __init__(self, name: str, host: Host, config: model.Config, connector: Connector) -> None:
+        self.name = name
+        self.state: Literal["starting", "ready", "down"] = "starting"
+        self.error: str | None = None
+        self.open_project: str | None = None
+        self.link: Link | None = None
+        self.log: deque[str] = deque(maxlen=LOG_LINES)
+        self.turns = anyio.CapacityLimiter(math.inf)
+        self.catalog = Catalog(name, host.state.subfolder("tools") / f"{file_name(name)}.json")
+        self._host = host
+        self._bell = Bell()
+        self._attempted = anyio.Event()
+        self._starting = anyio.CancelScope()
+        self._dialer = Dialer(name, config, host.state, host.vault)
+        self._probe = True
+        self._stale = self._removed = self._wanted = False
+        self.configure(config, connector)
+
+    def configure(self, config: model.Config, connector: Connector) -> None:
+        """Take new settings. The link is replaced only if they name another server."""
+        self.config = config
+        self.settings = settings = config.connections[self.name]
+        rules = {name: Finding(**rule.model_dump()) for name, rule in settings.tools.items()}
+        self.policy = Policy(connector, settings.confirm, settings.timeout_seconds, rules)
+        self.prefix = next(
+            name for name in (settings.prefix, connector.prefix, self.name) if name is not None
+        )
+        self.turns.total_tokens = settings.max_concurrent or connector.max_concurrent or math.inf
+        dialer = Dialer(self.name, config, self._host.state, self._host.vault)
+        if dialer.target != self._dialer.target:
+            self._dialer, self._probe, self.link, self.state = dialer, True, None, "starting"
+            self._starting.cancel()
+        if not self.link:
+            self._hurry()
+
+    def remove(self) -> None:
+        self._removed, self.link = True, None
+        self.error = "The connection was taken out of the config."
+        self._starting.cancel()
+        self._hurry()
+
+    def _hurry(self) -> None:
+        self._wanted = True
+        self._bell.ring()
+
+    @property
+    def greeting(self) -> Greeting:
+        """The server's last known capabilities and instructions."""
+        kept = self.catalog.greeting
+        return Greeting(wire.member(kept, "capabilities"), kept.get("instructions"))
+
+    def classify(self, tool: str, arguments: Json) -> Classification:
+        known = self.catalog.tools.get(tool)
+        hint = bool(known and known.read_only_hint and self.settings.trust_annotations)
+        return classify(self.policy, tool, arguments, hint)
+
+    def ready_link(self) -> Link | None:
+        return self.link if self.link and not self.link.failure else None
+
+    async def wait_for_link(self) -> Link:
+        """The link, after one fresh try if there is none: the editor may just have been opened."""
+        patience = min(READY_SECONDS, max(self.policy.timeout_seconds or READY_SECONDS, 5))
+        with anyio.move_on_after(patience):
+            if not self.ready_link() and not self._removed:
+                self._hurry()
+                await self._attempted.wait()
+        if link := self.ready_link():
+            return link
+        raise NotSent(self.error or "The server has not finished starting.")
+
+    async def settled(self) -> None:
+        while self.state == "starting" and not self._removed:
+            await self._attempted.wait()
+
+    async def check_project(self, link: Link) -> None:
+        """Within a mutation's turn: raise `Declined` unless the editor has the expected project open."""
+        expected = self.settings.expected_project or ""
+        found = await self._read_project(link)
+        if found is None or found.strip().casefold() != expected.strip().casefold():
+            seen = "does not tell which project is open" if found is None else f'has "{found}" open'
+            raise Declined("wrong_project", f'The editor {seen}, and the config expects "{expected}".')
+
+    async def _read_project(self, link: Link) -> str | None:
+        connector, found = self.policy.connector, None
+        for tool, arguments in connector.project_probes(self.catalog.tools):
+            try:
+                with anyio.fail_after(self.classify(tool, arguments).timeout_seconds):
+                    reply = await link.request("tools/call", {"name": tool, "arguments": arguments})
+            except (Lost, TimeoutError) as error:
+                raise NotSent("The editor did not answer when asked which project is open.") from error
+            if connector.read_reply(tool, reply.message, arguments) in ("not_sent", "unknown"):
+                raise NotSent("The editor cannot be reached to tell which project is open.")
+            if found := connector.project_name(wire.member(reply.message, "result")):
+                break
+        if found != self.open_project:
+            self.open_project = found
+            self._host.changed(self)
+        return found
+
+    async def _show_project(self, link: Link) -> None:
+        with suppress(NotSent):
+            async with self.turns:
+                await self._read_project(link)
+
+    async def supervise(self) -> None:
+        pause = FIRST_RETRY_SECONDS
+        while not self._removed:
+            began = elapsed()
+            failed = await self._serve()
+            pause = FIRST_RETRY_SECONDS if elapsed() - began > LAST_RETRY_SECONDS else pause
+            if failed and not self._wanted:
+                with anyio.move_on_after(pause):
+                    while not self._wanted:
+                        await self._bell.sleep()
+            pause = min(2 * pause, LAST_RETRY_SECONDS)
+        self._attempted.set()
+
+    async def _serve(self) -> bool:
+        """One link, from its start to its end. False if the next one should start at once."""
+        link = None
+        try:
+            with anyio.CancelScope() as self._starting, anyio.fail_after(START_SECONDS):
+                link = await self._dialer.dial(self._surroundings())
+                await link.open()
+                await self._start(link)
+            while link and self.link is link and not link.failure:
+                if self._stale:
+                    await self._refresh(link)
+                else:
+                    await self._bell.sleep()
+            if link and link.failure:
+                self._set("down", link.failure)
+            return bool(link and link.failure)
+        except Exception as error:
+            died_of_the_probe = self._probe and isinstance(error, Lost)
+            self._probe = not died_of_the_probe
+            if not died_of_the_probe:
+                self._set("down", _explain(error))
+                self._end_attempt()
+            return not died_of_the_probe
+        finally:
+            self.link = None
+            if link and _in_use(link):
+                self._host.tasks.spawn(self._retire, link)
+            elif link:
+                await self._retire(link)
+
+    async def _start(self, link: Link) -> None:
+        greeting = await greet(link, self.settings.protocol, self._probe and self.settings.kind != "files")
+        self.catalog.greeting = greeting._asdict()
+        await self._list(link)
+        if self._starting.cancel_called:
+            return
+        self.link = link
+        self._set("ready", None)
+        self._end_attempt()
+        self._host.tasks.spawn(self._follow, link)
+        if self.policy.connector.project_probes(self.catalog.tools):
+            self._host.tasks.spawn(self._show_project, link)
+
+    async def _list(self, link: Link) -> None:
+        self._stale = False
+        self.policy.connector.forget()
+        self.catalog.replace(await list_all(link, "tools/list", "tools"))
+        self._host.listed(self)
+
+    async def _refresh(self, link: Link) -> None:
+        """A list that fails must not cost the calls under way their link."""
+        try:
+            with anyio.fail_after(READY_SECONDS):
+                await self._list(link)
+        except (NotSent, Lost, EcluseError, TimeoutError) as error:
+            self.log.append(f"The tool list could not be read again: {_explain(error)}")
+
+    async def _follow(self, link: Link) -> None:
+        """Hear of list changes outside calls."""
+        if link.version != wire.MODERN:
+            await link.listen()
+            return
+        wanted = {"toolsListChanged": True}
+        while self.link is link and wire.member(self.greeting.capabilities, "tools").get("listChanged"):
+            with suppress(Lost):
+                try:
+                    if (
+                        "error"
+                        in (await link.request("subscriptions/listen", {"notifications": wanted})).message
+                    ):
+                        return
+                except NotSent:
+                    return
+            await anyio.sleep(1)
+            self._notice("notifications/tools/list_changed", {})
+
+    async def _retire(self, link: Link) -> None:
+        """A change that was sent keeps its link until it is answered."""
+        try:
+            while _in_use(link):
+                await anyio.sleep(0.1)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await link.aclose()
+
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(
+            self._host.tasks, lambda: self.config.limits, self.log.append, self._notice, self._bell.ring
+        )
+
+    def _notice(self, method: str, params: Json) -> None:
+        if method == "notifications/tools/list_changed":
+            self._stale = True
+            self._bell.ring()
+        else:
+            self._host.notice(self, method, params)
+
+    def _end_attempt(self) -> None:
+        self._wanted = False
+        self._attempted.set()
+        self._attempted = anyio.Event()
+
+    def _set(self, state: Literal["ready", "down"], error: str | None) -> None:
+        error = error and self._host.scrub(error)[:500]
+        if (state, error) != (self.state, self.error) and not self._removed:
+            log.log(logging.WARNING if error else logging.INFO, "%s is %s. %s", self.name, state, error or "")
+            self.state, self.error = state, error
+            self._host.changed(self)
+
+
+def _in_use(link: Link) -> bool:
+    return any(listener.agent or listener.mutating for listener in link.listeners.values())
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "The server did not answer."
+    if not isinstance(error, NotSent | Lost | EcluseError):
+        log.error("A connection failed unexpectedly", exc_info=error)
+        return repr(error)
+    return str(error)

@@ -1,0 +1,62 @@
+"""From a connection's settings to the right kind of link."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from ..config.model import Config
+from ..state import State
+from ..vault import Vault
+from .link import Link, Surroundings
+
+if TYPE_CHECKING:
+    from .oauth import Login
+
+# The keys that say which server a connection talks to.
+SERVER_KEYS = {"kind", "url", "headers", "oauth", "command", "args", "env", "cwd", "protocol"}
+
+
+class Dialer:
+    def __init__(self, name: str, config: Config, state: State, vault: Vault) -> None:
+        self._name, self._config, self._state, self._vault = name, config, state, vault
+        self._settings = config.connections[name]
+        self.target = self._settings.model_dump(include=SERVER_KEYS), config.root
+        # Kept from link to link, so that it remembers which token the server rejected.
+        self._login: Login | None = None
+        self._url = ""
+
+    async def dial(self, around: Surroundings) -> Link:
+        """A link, not yet open. The keyring and the first imports are slow, hence the thread."""
+        return (await anyio.to_thread.run_sync(self._prepare, abandon_on_cancel=True))(around)
+
+    def _expand_all(self, table: Mapping[str, str]) -> dict[str, str]:
+        return {name: self._vault.expand(value) for name, value in table.items()}
+
+    def _prepare(self) -> Callable[[Surroundings], Link]:
+        settings, config, expand = self._settings, self._config, self._vault.expand
+        if settings.command:
+            from .stdio import StdioLink
+
+            command = expand(settings.command)
+            if command.startswith("~") or Path(command).name != command:
+                # Not resolved: following a virtual environment's link would leave the environment.
+                command = str(config.path.parent / Path(command).expanduser())
+            args, env = [expand(argument) for argument in settings.args], self._expand_all(settings.env)
+            cwd = config.resolve(expand(settings.cwd)) if settings.cwd else config.root
+            return lambda around: StdioLink(around, command, args, env, cwd)
+        if settings.url:
+            from .http import HttpLink
+            from .oauth import Login
+
+            url, headers = expand(settings.url), self._expand_all(settings.headers)
+            if "authorization" not in map(str.lower, headers) and (self._login is None or self._url != url):
+                self._login, self._url = Login(self._name, url, settings.oauth, self._vault), url
+            return lambda around: HttpLink(around, url, headers, self._login)
+        from ..files.tools import FileTools
+        from .builtin import FilesLink
+
+        rule_files = [config.resolve(each.rules) for each in config.connections.values() if each.rules]
+        tools = FileTools(config.root, [config.path, self._state.home, *rule_files])
+        return lambda around: FilesLink(around, tools)

@@ -1,0 +1,233 @@
+"""The link to a server over streamable HTTP. Nothing here ever sends a request a second time."""
+
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import httpx2
+from pydantic_core import to_json
+
+from .. import wire
+from ..addresses import is_loopback
+from ..errors import EcluseError
+from ..headers import routing_headers
+from ..sse import EventParser
+from ..wire import Json
+from .link import NOBODY, Link, Listener, Lost, NotSent, Reply, Surroundings, as_reply, unreadable
+from .oauth import Login
+
+CONNECT_SECONDS = 10
+# Statuses with which a server turns a request away unread. Any other failure may follow the work.
+TURNED_AWAY = frozenset({400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 422, 429, 431})
+NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
+MOST_RESUMPTIONS = 3
+
+
+class HttpLink(Link):
+    def __init__(
+        self, around: Surroundings, url: str, headers: Mapping[str, str], login: Login | None
+    ) -> None:
+        super().__init__(around)
+        self._url = url
+        self._headers = {name.lower(): value.strip() for name, value in headers.items()}
+        self._login = login
+        self._session: str | None = None
+        self._clients: dict[bool, httpx2.AsyncClient] = {}
+        self._listening = anyio.CancelScope()
+
+    async def open(self) -> None:
+        try:
+            self._clients = await anyio.to_thread.run_sync(self._make_clients)
+        except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
+            raise NotSent(f"The connection's url, headers or proxy cannot be used: {error}.") from error
+
+    def _make_clients(self) -> dict[bool, httpx2.AsyncClient]:
+        url = httpx2.URL(self._url)
+        if not all(text.isascii() and text.isprintable() for pair in self._headers.items() for text in pair):
+            raise ValueError("a header holds an accent or a line break")
+        local = is_loopback(url.host)
+        plain = local and url.scheme == "http"
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
+        # A mutation gets a new socket. On a reused one, a server that had just closed it would look like
+        # a server that died at work, and lock the project.
+        return {
+            mutating: httpx2.AsyncClient(
+                verify=trust,
+                trust_env=not local,
+                follow_redirects=False,
+                timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+                limits=httpx2.Limits(
+                    max_connections=None, max_keepalive_connections=0 if mutating else 32, keepalive_expiry=2
+                ),
+            )
+            for mutating in (False, True)
+        }
+
+    async def aclose(self) -> None:
+        self._listening.cancel()
+        if self._session and not self.failure:
+            with suppress(NotSent, Lost), anyio.move_on_after(1):
+                async with self._send("DELETE", {}):
+                    pass
+        self.fail("The gateway closed the connection.")
+        for client in self._clients.values():
+            await client.aclose()
+
+    @asynccontextmanager
+    async def _send(
+        self, verb: str, extra: Mapping[str, str], message: Json | None = None, listener: Listener = NOBODY
+    ) -> AsyncIterator[httpx2.Response]:
+        headers = {"accept": "application/json, text/event-stream", **self._headers, **extra}
+        if message:
+            headers["content-type"] = "application/json"
+        if self.version:
+            headers["mcp-protocol-version"] = self.version
+        if self._session:
+            headers["mcp-session-id"] = self._session
+        try:
+            token = await self._login.bearer() if self._login else None
+        except EcluseError as error:
+            self.fail(str(error))
+            raise NotSent(str(error)) from error
+        if token:
+            headers["authorization"] = f"Bearer {token}"
+        client = self._clients[listener.mutating]
+        if client.is_closed:
+            raise NotSent("The gateway closed the connection.")
+        request = client.build_request(
+            verb, self._url, headers=headers, content=to_json(message) if message else None
+        )
+        listener.check()
+        try:
+            response = await client.send(request, stream=True)
+        except NEVER_CONNECTED as error:
+            why = f"Nothing answers at {request.url.netloc.decode()} ({error or 'timeout'}). Is it running?"
+            self.fail(why)
+            raise NotSent(why) from error
+        except httpx2.HTTPError as error:
+            raise Lost(f"The connection was cut ({error or type(error).__name__}).") from error
+        try:
+            if response.status_code == 401:
+                why = (
+                    self._login.rejected(token) if self._login else "The server refuses the key in `headers`."
+                )
+                self.fail(why)
+                raise NotSent(f"HTTP 401. {why}")
+            if response.status_code == 404 and self._session and verb == "POST":
+                raise self._session_gone()
+            yield response
+        except httpx2.HTTPError as error:
+            raise Lost(f"The connection was cut ({error or type(error).__name__}).") from error
+        finally:
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
+
+    def _session_gone(self) -> NotSent:
+        self.fail(why := "The server has restarted, and no longer knows the gateway's session.")
+        return NotSent(why)
+
+    async def post(self, message: Json) -> None:
+        async with self._send("POST", {}, message):
+            pass
+
+    async def _exchange(self, message: Json, listener: Listener, headers: Mapping[str, str]) -> Reply:
+        extra = {**routing_headers(message["method"], message["params"]), **headers}
+        events = EventParser()
+        try:
+            async with self._send("POST", extra, message, listener) as response:
+                if message["method"] == "initialize":
+                    self._session = response.headers.get("mcp-session-id")
+                if response.status_code != 200 or not _is_stream(response):
+                    return await self._whole_reply(response, message["id"])
+                if reply := await self._follow(response, events, message["id"], listener):
+                    return reply
+        except Lost as lost:
+            if lost.cause != "cut" or events.last_id is None:
+                raise
+        return await self._resume(events.last_id, events.retry_seconds, message["id"], listener)
+
+    async def _whole_reply(self, response: httpx2.Response, id: int) -> Reply:
+        status = response.status_code
+        if status != 200 and status not in TURNED_AWAY:
+            kind = ", a redirect, which is never followed" if 300 <= status < 400 else ""
+            raise Lost(f"The server answered HTTP {status}{kind}.", "bad_reply")
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > self._around.limits().reply_bytes:
+                break
+        raw = bytes(body)
+        try:
+            message = self._parse(raw)
+        except wire.BadJson as error:
+            if status == 200:
+                raise unreadable(error) from error
+            message = None
+        if status == 400 and self._session and b"session" in raw[:1024].lower():
+            raise self._session_gone()
+        if isinstance(message, dict) and message.get("id") == id:
+            return as_reply(message, raw)
+        if status == 200:
+            raise unreadable("it answers another request")
+        said = wire.member(message, "error").get("message") or response.reason_phrase
+        raise NotSent(f"The server turned the request away: HTTP {status}, {str(said)[:200]}.")
+
+    async def _follow(
+        self, response: httpx2.Response, events: EventParser, id: int | None, listener: Listener | None
+    ) -> Reply | None:
+        """Read a stream until the reply to `id`, or its end."""
+        async for chunk in response.aiter_bytes():
+            for raw in events.feed(chunk):
+                try:
+                    message = self._parse(raw)
+                except wire.BadJson as error:
+                    if id is not None and self._addressee(raw) == id:
+                        raise unreadable(error) from error
+                    continue
+                if isinstance(message, dict) and "method" in message:
+                    self._dispatch(message, listener)
+                elif isinstance(message, dict) and id is not None and message.get("id") == id:
+                    return as_reply(message, raw)
+            if events.buffered > self._around.limits().reply_bytes:
+                raise unreadable("it is over limits.reply_bytes")
+        return None
+
+    async def _resume(self, last_id: str | None, pause: float, id: int, listener: Listener) -> Reply:
+        """Ask for the rest of a broken stream. That is a GET: the request itself is not sent again."""
+        fruitless = 0
+        while last_id and self.version != wire.MODERN and fruitless < MOST_RESUMPTIONS:
+            await anyio.sleep(pause)
+            events = EventParser()
+            try:
+                async with self._send("GET", {"last-event-id": last_id}) as response:
+                    if response.status_code != 200 or not _is_stream(response):
+                        break
+                    if reply := await self._follow(response, events, id, listener):
+                        return reply
+            except NotSent:
+                break  # Says nothing of the request, which had left.
+            except Lost as lost:
+                if lost.cause != "cut":
+                    raise
+            fruitless = fruitless + 1 if events.last_id in (None, last_id) else 0
+            last_id = events.last_id or last_id
+        raise Lost("The connection ended before the answer came.")
+
+    async def listen(self) -> None:
+        served = False
+        with self._listening, suppress(NotSent):
+            while not self.failure:
+                with suppress(Lost):
+                    async with self._send("GET", {"accept": "text/event-stream"}) as response:
+                        if response.status_code != 200 or not _is_stream(response):
+                            if served and self._session and response.status_code in (400, 404):
+                                raise self._session_gone()
+                            return
+                        served = True
+                        await self._follow(response, EventParser(), None, None)
+                await anyio.sleep(1)
+
+
+def _is_stream(response: httpx2.Response) -> bool:
+    return response.headers.get("content-type", "").lower().startswith("text/event-stream")

@@ -1,0 +1,212 @@
+"""A link carries requests to one server, each once, and tells "never sent" from "cannot tell"."""
+
+import itertools
+import random
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import anyio
+
+from .. import __version__, wire
+from ..config.model import Limits
+from ..tasks import Tasks
+from ..wire import Json
+
+IDENTITY = {"name": "ecluse", "version": __version__}
+_ID = re.compile(rb'"id"\s*:\s*(\d{10})\b')
+
+
+class NotSent(Exception):
+    """There is proof that nothing reached the server."""
+
+
+class Lost(Exception):
+    """The request may have reached the server, and its answer will not come."""
+
+    def __init__(self, message: str, cause: str = "cut") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class Declined(Exception):
+    """The gateway's own tools, or a check just before sending, refused the call and touched nothing."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Reply(NamedTuple):
+    """A JSON-RPC reply with either an object `result` or an `error`, parsed and as it came."""
+
+    message: Json
+    raw: bytes
+    diff: str | None = None
+    verified: bool = False
+
+
+class Listener:
+    """Who a request is made for. This base is the gateway itself, which ignores notes and questions."""
+
+    agent: str | None = None
+    """Set while an agent can be told of the server's notes and asked its questions."""
+    capabilities: Mapping[str, object] = {}
+    mutating = False
+
+    def check(self) -> None:
+        """Called just before the first byte leaves. May raise `NotSent`."""
+
+    def note(self, method: str, params: Json) -> None:
+        """Progress, or a log line."""
+
+    async def ask(self, method: str, params: Json) -> Json:
+        """Answer a server's request with `{"result": …}` or `{"error": …}`."""
+        if method == "roots/list":
+            return {"result": {"roots": []}}  # Roots would widen the server's access.
+        return {"error": {"code": wire.METHOD_NOT_FOUND, "message": f"No agent can answer {method} now."}}
+
+
+NOBODY = Listener()
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What a link needs of its connection."""
+
+    tasks: Tasks
+    limits: Callable[[], Limits]
+    log: Callable[[str], None]
+    notice: Callable[[str, Json], None]
+    closed: Callable[[], None]
+
+
+class Link(ABC):
+    def __init__(self, around: Surroundings) -> None:
+        self.version: str | None = None
+        self.failure: str | None = None
+        """Why the link takes no more requests."""
+        self.listeners: dict[int, Listener] = {}
+        self._around = around
+        # Ten digits, so that the id can be picked out of a reply that does not parse.
+        self._ids = itertools.count(random.randrange(10**9, 15 * 10**8))
+        self._questions: dict[object, anyio.CancelScope] = {}
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Raises `NotSent` if the server cannot be started."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    @abstractmethod
+    async def post(self, message: Json) -> None:
+        """Send a notification or a response."""
+
+    @abstractmethod
+    async def _exchange(self, message: Json, listener: Listener, headers: Mapping[str, str]) -> Reply: ...
+
+    async def listen(self) -> None:  # noqa: B027
+        """Follow a legacy server's notifications outside calls, where that takes a request."""
+
+    async def preview(self, tool: str, arguments: Json) -> str | None:
+        """The change that a call would make, if known without side effects. May raise `Declined`."""
+        return None
+
+    def fail(self, why: str) -> None:
+        if self.failure is None:
+            self.failure = why
+            self._around.closed()
+
+    async def request(
+        self, method: str, params: Json, listener: Listener = NOBODY, headers: Mapping[str, str] | None = None
+    ) -> Reply:
+        if self.failure:
+            raise NotSent(self.failure)
+        id = next(self._ids)
+        meta = {key: value for key, value in wire.member(params, "_meta").items() if key != "progressToken"}
+        if listener.agent:
+            meta["progressToken"] = id  # Progress restarts the silence clock, whoever else wants it.
+        if self.version == wire.MODERN:
+            meta[wire.VERSION_KEY], meta[wire.CLIENT_KEY] = wire.MODERN, IDENTITY
+            meta[wire.CAPABILITIES_KEY] = dict(listener.capabilities)
+        else:
+            for key in (wire.VERSION_KEY, wire.CLIENT_KEY, wire.CAPABILITIES_KEY, wire.LOG_LEVEL_KEY):
+                meta.pop(key, None)
+        params = {**params, "_meta": meta}
+        if not meta:
+            del params["_meta"]
+        self.listeners[id] = listener
+        try:
+            message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+            return await self._exchange(message, listener, headers or {})
+        finally:
+            del self.listeners[id]
+
+    async def post_quietly(self, message: Json) -> None:
+        with suppress(NotSent, Lost), anyio.move_on_after(10):
+            await self.post(message)
+
+    def _parse(self, raw: bytes) -> object:
+        limits = self._around.limits()
+        if len(raw) > limits.reply_bytes:
+            raise wire.BadJson(f"it is over {limits.reply_bytes} bytes (limits.reply_bytes)")
+        return wire.parse(raw, limits.json_depth, limits.json_values)
+
+    def _addressee(self, raw: bytes) -> int | None:
+        """The request that an unreadable message replies to, if its ends tell."""
+        if not raw[:64].lstrip().startswith(b"{") or b'"method"' in raw[:64]:
+            return None
+        ids = map(int, _ID.findall(raw[:256] + b" " + raw[-256:]))
+        return next((id for id in ids if id in self.listeners), None)
+
+    def _dispatch(self, message: Json, listener: Listener | None = None) -> None:
+        """Hand on a server's request or notification. `listener` is known on a call's own stream."""
+        method, params = message["method"], wire.member(message, "params")
+        if not isinstance(method, str):
+            return
+        if isinstance(id := message.get("id"), int | str):
+            self._around.tasks.spawn(self._answer, id, method, params, listener or self._only_agent())
+        elif method == "notifications/progress":
+            token = params.get("progressToken")
+            if isinstance(token, int) and token in self.listeners:
+                self.listeners[token].note(method, params)
+        elif method == "notifications/cancelled":
+            if isinstance(id := params.get("requestId"), int | str) and id in self._questions:
+                self._questions[id].cancel()
+        elif method == "notifications/message" and (heard := listener or self._only_agent()).agent:
+            heard.note(method, params)
+        else:
+            self._around.notice(method, params)
+
+    def _only_agent(self) -> Listener:
+        """On a shared stream, nothing says which call a question is about. Never ask the wrong agent."""
+        attended = [listener for listener in self.listeners.values() if listener.agent]
+        return attended[-1] if len({listener.agent for listener in attended}) == 1 else NOBODY
+
+    async def _answer(self, id: int | str, method: str, params: Json, listener: Listener) -> None:
+        with anyio.CancelScope() as self._questions[id]:
+            try:
+                body = {"result": {}} if method == "ping" else await listener.ask(method, params)
+            finally:
+                self._questions.pop(id, None)
+            await self.post_quietly({"jsonrpc": "2.0", "id": id, **body})
+
+
+def as_reply(message: Json, raw: bytes) -> Reply:
+    """Check a reply's shape. Some servers add a null for the member that they do not use."""
+    result, error = message.get("result"), message.get("error")
+    if isinstance(result, dict) and error is None:
+        message.pop("error", None)
+    elif isinstance(error, dict) and result is None:
+        message.pop("result", None)
+    else:
+        raise unreadable("it has neither a result nor an error")
+    return Reply(message, raw)
+
+
+def unreadable(why: object) -> Lost:
+    return Lost(f"The server's reply cannot be read: {why}.", "bad_reply")

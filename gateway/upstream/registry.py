@@ -1,0 +1,102 @@
+"""All the project's connections, and their tools by the names that agents see."""
+
+from collections.abc import Callable, Collection, Mapping
+
+import anyio
+
+from ..clock import elapsed
+from ..config.model import Config
+from ..core.connector import Connector
+from ..scrub import Scrubber
+from ..state import State
+from ..tasks import Tasks
+from ..vault import Vault
+from ..wire import Json
+from . import names
+from .catalog import Tool
+from .connection import Connection, Host
+
+# How long the first tool list waits for connections that are still starting.
+FIRST_LIST_SECONDS = 5
+
+
+class Upstreams:
+    def __init__(self, state: State, vault: Vault, scrub: Scrubber, tasks: Tasks) -> None:
+        self.connections: dict[str, Connection] = {}
+        self.tools: dict[str, Tool] = {}
+        self.on_change: list[Callable[[Connection], None]] = []
+        """Told when a connection's health or tools change."""
+        self.on_tools: list[Callable[[], None]] = []
+        self.on_notice: list[Callable[[Connection, str, Json], None]] = []
+        """Told of a server's notifications outside calls."""
+        self._host = Host(state, vault, scrub, tasks, self._changed, self.relist, self._notice)
+        self._patience_ends: float | None = None
+
+    def configure(self, config: Config, connectors: Mapping[str, Connector]) -> None:
+        before, self.connections = self.connections, {}
+        for name, connector in connectors.items():
+            if connection := before.pop(name, None):
+                connection.configure(config, connector)
+            else:
+                connection = Connection(name, self._host, config, connector)
+                self._host.tasks.spawn(connection.supervise)
+            self.connections[name] = connection
+        for connection in before.values():
+            connection.remove()
+        taken: set[str] = set()
+        for connection in self.connections.values():
+            connection.catalog.rebuild(connection.prefix, taken)
+            taken |= set(connection.catalog.names.values())
+        self._patience_ends = None
+        self._index()
+
+    def relist(self, connection: Connection) -> None:
+        """A connection's definitions, or those accepted, have been replaced."""
+        others = (other for other in self.connections.values() if other is not connection)
+        before = connection.catalog.tools
+        connection.catalog.rebuild(
+            connection.prefix, {name for other in others for name in other.catalog.names.values()}
+        )
+        connection.catalog.save()
+        if connection.catalog.tools != before:
+            self._index()
+            self._changed(connection)
+
+    def _index(self) -> None:
+        self.tools = {
+            tool.name: tool
+            for connection in self.connections.values()
+            for tool in connection.catalog.tools.values()
+            if tool.listed
+        }
+        for tell in self.on_tools:
+            tell()
+
+    async def settle(self, among: Collection[str]) -> None:
+        """Give the connections that are still starting a moment, once."""
+        starting = [
+            each for each in self.connections.values() if each.state == "starting" and each.name in among
+        ]
+        if starting:
+            self._patience_ends = self._patience_ends or elapsed() + FIRST_LIST_SECONDS
+            with anyio.move_on_after(self._patience_ends - elapsed()):
+                for connection in starting:
+                    await connection.settled()
+
+    def likely_owner(self, name: str) -> Connection | None:
+        """The connection that a tool would belong to, if that one has never listed its tools."""
+        unheard = [
+            each for each in self.connections.values() if not each.ready_link() and not each.catalog.tools
+        ]
+        owners = [
+            each for each in unheard if not each.prefix or name.startswith(names.plain(each.prefix) + "_")
+        ]
+        return max(owners, key=lambda each: len(each.prefix), default=None)
+
+    def _changed(self, connection: Connection) -> None:
+        for tell in self.on_change:
+            tell(connection)
+
+    def _notice(self, connection: Connection, method: str, params: Json) -> None:
+        for tell in self.on_notice:
+            tell(connection, method, params)

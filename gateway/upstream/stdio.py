@@ -1,0 +1,160 @@
+"""The link to a server that the gateway starts: one JSON message a line."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+from pydantic_core import to_json
+
+from .. import wire
+from ..wire import Json
+from . import processes
+from .link import Link, Listener, Lost, NotSent, Reply, Surroundings, as_reply, unreadable
+
+CHUNK_BYTES = 1024 * 1024
+LOG_LINE_BYTES = 4096
+PIPE_FAULTS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+
+
+async def _lines(stream: ByteReceiveStream, longest: int) -> AsyncIterator[bytes]:
+    """Past `longest`, only a line's two ends are kept, and it is still longer than `longest`."""
+    pieces: list[bytes] = []
+    size = 0
+    with suppress(anyio.EndOfStream, *PIPE_FAULTS):
+        while True:
+            chunk = await stream.receive(CHUNK_BYTES)
+            *whole, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]
+            for ending in whole:
+                line, pieces, size = b"".join([*pieces, ending]), [], 0
+                yield line
+            if size <= longest:
+                pieces.append(rest)
+                size += len(rest)
+            else:
+                pieces[-1] = pieces[-1][:CHUNK_BYTES] + rest[-256:]
+    if size:
+        yield b"".join(pieces)
+
+
+class StdioLink(Link):
+    def __init__(
+        self, around: Surroundings, command: str, args: Sequence[str], env: Mapping[str, str], cwd: Path
+    ) -> None:
+        super().__init__(around)
+        self._launch = command, args, env, cwd
+        self._process: Process | None = None
+        self._replies: dict[int, asyncio.Future[Reply]] = {}
+        self._last_words = ""
+
+    async def open(self) -> None:
+        command, _, _, cwd = self._launch
+        if not cwd.is_dir():
+            raise NotSent(f"The folder {cwd} does not exist.")
+        try:
+            self._process = process = await processes.start(*self._launch)
+        except FileNotFoundError as error:
+            raise NotSent(
+                f"The command {command} was not found. Install it, or give its full path."
+            ) from error
+        except (OSError, ValueError) as error:
+            raise NotSent(f"The command {command} cannot be started: {error}.") from error
+        self._around.tasks.spawn(self._read, process)
+        self._around.tasks.spawn(self._read_log, process)
+
+    async def aclose(self) -> None:
+        self._cut("The gateway closed the connection.")
+        if process := self._process:
+            self._process = None
+            await processes.end(process)
+
+    async def post(self, message: Json) -> None:
+        if (
+            self.failure
+            or not self._process
+            or not self._process.stdin
+            or self._process.returncode is not None
+        ):
+            raise NotSent(self.failure or "The server has stopped.")
+        try:
+            await self._process.stdin.send(to_json(message) + b"\n")
+        except PIPE_FAULTS as error:
+            self.fail("The server stopped reading its input.")
+            raise Lost("The server stopped while the request was being written.") from error
+
+    async def _exchange(self, message: Json, listener: Listener, headers: Mapping[str, str]) -> Reply:
+        id = message["id"]
+        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._replies[id] = reply
+        try:
+            listener.check()
+            await self.post(message)
+            return await reply
+        except anyio.get_cancelled_exc_class():
+            if not listener.mutating and not self.failure and message["method"] != "initialize":
+                cancel = wire.notification("notifications/cancelled", {"requestId": id})
+                self._around.tasks.spawn(self.post_quietly, cancel)
+            raise
+        finally:
+            del self._replies[id]
+            if reply.done() and not reply.cancelled():
+                reply.exception()  # Marks it as seen, where the write failed first.
+
+    def _cut(self, why: str) -> None:
+        self.fail(why)
+        for reply in self._replies.values():
+            if not reply.done():
+                reply.set_exception(Lost(why))
+
+    async def _read(self, process: Process) -> None:
+        async def outlive_the_server() -> None:
+            # A descendant can keep the pipe open after the server itself has gone.
+            while process.returncode is None:
+                await anyio.sleep(1)
+            await anyio.sleep(0.5)
+            group.cancel_scope.cancel()
+
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(outlive_the_server)
+                if process.stdout:
+                    async for line in _lines(process.stdout, self._around.limits().reply_bytes):
+                        self._take(line)
+                group.cancel_scope.cancel()
+            self.failure = self.failure or "The server has stopped."
+            await anyio.sleep(0.05)  # Its exit code and last words are a moment behind.
+            code = "" if process.returncode is None else f" with exit code {process.returncode}"
+            self.failure = f"The server stopped{code}. {self._last_words}".strip()
+        finally:
+            self._cut(self.failure or "The server's output cannot be read.")
+            self._around.closed()
+
+    def _take(self, line: bytes) -> None:
+        if not line or line.isspace():
+            return
+        try:
+            message = self._parse(line)
+        except wire.BadJson as error:
+            if (reply := self._replies.get(self._addressee(line) or 0)) and not reply.done():
+                reply.set_exception(unreadable(error))
+                return
+            message = None
+        if isinstance(message, dict) and "method" in message:
+            self._dispatch(message)
+        elif isinstance(message, dict) and isinstance(id := message.get("id"), int):
+            if (reply := self._replies.get(id)) and not reply.done():
+                try:
+                    reply.set_result(as_reply(message, line))
+                except Lost as lost:
+                    reply.set_exception(lost)
+        else:
+            self._around.log(line[:LOG_LINE_BYTES].decode(errors="replace").rstrip())
+
+    async def _read_log(self, process: Process) -> None:
+        if process.stderr:
+            async for line in _lines(process.stderr, LOG_LINE_BYTES):
+                if text := line[:LOG_LINE_BYTES].decode(errors="replace").rstrip():
+                    self._last_words = text
+                    self._around.log(text)

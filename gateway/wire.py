@@ -1,0 +1,130 @@
+"""JSON as it crosses a door of the gateway, and the protocol's constants.
+
+Every door parses with `parse`, once. It refuses whatever two parsers could read differently, so the
+value that is classified is the value that is shown and sent.
+"""
+
+import json
+import math
+import re
+from typing import Any
+
+Json = dict[str, Any]
+
+MODERN = "2026-07-28"
+LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+
+ENVELOPE = "io.modelcontextprotocol/"
+VERSION_KEY = ENVELOPE + "protocolVersion"
+CAPABILITIES_KEY = ENVELOPE + "clientCapabilities"
+CLIENT_KEY = ENVELOPE + "clientInfo"
+SERVER_KEY = ENVELOPE + "serverInfo"
+LOG_LEVEL_KEY = ENVELOPE + "logLevel"
+SUBSCRIPTION_KEY = ENVELOPE + "subscriptionId"
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+HEADER_MISMATCH = -32020
+MISSING_CAPABILITY = -32021
+UNSUPPORTED_VERSION = -32022
+
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+class BadJson(ValueError):
+    """Text that is not JSON, or is past a limit. The message says which."""
+
+
+class RpcError(Exception):
+    """A JSON-RPC error to answer with."""
+
+    def __init__(self, code: int, message: str, data: Any = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.error: Json = {"code": code, "message": message} | ({} if data is None else {"data": data})
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    built = dict(pairs)
+    if len(built) != len(pairs):
+        raise BadJson("an object has the same key twice")
+    return built
+
+
+def _number(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise BadJson(f"{text[:20]} is not a finite number")
+    return number
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_number, parse_constant=_number)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_CANONICAL = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)
+
+
+def _holds_more_values(data: bytes, most: int) -> bool:
+    """Count values without building them, since 16 MiB of `[],` would take gigabytes."""
+    if len(data) <= most or not any(mark in data[most // 2 :] for mark in (b",", b"[", b":")):
+        return False
+    if data.count(b",") + data.count(b"[") + data.count(b"{") <= most:
+        return False
+    pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)
+    outside = b"".join(pieces[::2])
+    return len(pieces) > 4 * most or sum(map(outside.count, (b",", b"[", b"{"))) > most
+
+
+def _deeper_than(value: Any, depth: int) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(depth):
+        if not level:
+            return False
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    return bool(level)
+
+
+def parse(data: bytes, depth: int = 128, values: int = 500_000) -> Any:
+    if _holds_more_values(data, values):
+        raise BadJson(f"it holds more than {values} values (limits.json_values)")
+    try:
+        value = _DECODER.decode(data.decode("utf-8-sig" if data.startswith(b"\xef") else "utf-8"))
+        too_deep = len(data) > 2 * depth and _deeper_than(value, depth)
+        if not too_deep and b"\\" in data and _SURROGATE.search(data):
+            text(value).encode()
+    except RecursionError:
+        too_deep = True
+    except UnicodeEncodeError:
+        raise BadJson("a string holds half of a surrogate pair") from None
+    except UnicodeDecodeError:
+        raise BadJson("it is not UTF-8") from None
+    except ValueError as error:
+        raise BadJson(str(error)) from None
+    if too_deep:
+        raise BadJson(f"it is nested more than {depth} deep (limits.json_depth)")
+    return value
+
+
+def text(value: Any) -> str:
+    return _ENCODER.encode(value)
+
+
+def canonical(value: Any) -> bytes:
+    """The same bytes for equal values, whatever the order of their keys."""
+    return _CANONICAL.encode(value).encode()
+
+
+def member(parent: Any, key: str) -> Json:
+    """`parent[key]` where both are objects, else an empty one: peers send any shape."""
+    found = parent.get(key) if isinstance(parent, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def notification(method: str, params: Json) -> Json:
+    return {"jsonrpc": "2.0", "method": method, "params": params}
