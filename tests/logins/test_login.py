@@ -21,11 +21,6 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
 def login(hosted, state):
     """Each call gives the login as another process would hold it."""
     return lambda url=hosted.url, **settings: Login("shop", url, OAuth(**settings), Vault(state))

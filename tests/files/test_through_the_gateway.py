@@ -1,0 +1,68 @@
+"""The file tools as agents and operators meet them."""
+
+import pytest
+
+
+@pytest.fixture
+def project(project):
+    project.config["connections"]["files"] = {"kind": "files", "confirm": True}
+    return project
+
+
+def version(agent, path):
+    return agent.call("fs_read", path=path)["_meta"]["ecluse/version"]
+
+
+def test_writes_are_verified_with_their_diff_and_refusals_have_their_reason(project):
+    operator = project.serve()
+    ada, bob, verse = project.agent(), project.agent("bob"), project.root / "game.verse"
+    verse.write_bytes(b"one\r\n")
+    first = version(ada, "game.verse")
+    edited = ada.call("fs_edit", path="game.verse", old_text="one", new_text="two", version=first)
+    card = operator("calls.get", id=edited.id)
+    assert card["verified"] and card["preview"].endswith("-one\n+two\n") and verse.read_bytes() == b"two\r\n"
+
+    token = str(project.state.folder / "tokens" / "operator")
+    for tool, arguments, reason in [
+        ("fs_write", {"path": "game.verse", "content": "x", "version": first}, "stale_version"),
+        ("fs_write", {"path": "../escape", "content": "x"}, "outside_project"),
+        ("fs_read", {"path": token}, "outside_project"),
+        (
+            "fs_write",
+            {"path": "ecluse.toml", "content": "", "version": version(ada, "ecluse.toml")},
+            "no_access",
+        ),
+    ]:
+        assert ada.call(tool, **arguments).verdict == ("refused", reason)
+    assert ada.call("fs_write", path="a.txt").verdict == ("failed", "tool_error")
+    assert project.agent(query="?mode=ask").call("fs_write", path="a", content="").verdict[1] == "mode"
+
+    current = version(ada, "game.verse")
+    racing = [
+        agent.start("fs_write", path="game.verse", content=str(number), version=current)
+        for number, agent in enumerate([ada, bob] * 4)
+    ]
+    verdicts = [request.result().verdict for request in racing]
+    assert verdicts.pop(int(verse.read_text()))[0] == "succeeded"
+    assert set(verdicts) == {("refused", "stale_version")} and not operator.locked()
+
+
+def test_an_approval_does_not_cover_a_file_that_changed_meanwhile(project):
+    project.config["connections"]["files"]["tools"] = {"fs_write": {"confirm": True}}
+    operator = project.serve()
+    request = project.agent().start("fs_write", path="a.txt", content="agent\n")
+    held = operator("calls.get", id=operator.held()["id"])
+    assert held["preview"].endswith("+agent\n")
+    (project.root / "a.txt").write_text("user")
+    operator("calls.approve", id=held["id"])
+    assert request.result().verdict == ("refused", "stale_version")
+    assert (project.root / "a.txt").read_text() == "user"
+
+
+def test_a_project_that_holds_its_own_state_hides_only_that(project):
+    project.home = project.root.resolve()
+    project.env["ECLUSE_HOME"] = str(project.home)
+    project.serve()
+    ada = project.agent()
+    assert ada.call("fs_read", path="harbour/tokens/operator").verdict == ("refused", "no_access")
+    assert ada.call("fs_write", path="a.txt", content="x").state == "succeeded"
