@@ -72,12 +72,8 @@ class Connector:
     def forget(self) -> None:
         """Drop what was learnt: the link is new, and the server may be another version."""
 
-    def project_probe(self, tools: Collection[str]) -> tuple[str, dict[str, Any]] | None:
-        """The read that tells which project the editor has open, among the server's tools."""
-        return next(iter(self.project_probes(tools)), None)
-
     def project_probes(self, tools: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
-        """Each form of that read, to try in turn: its arguments differ between versions of an editor."""
+        """The reads that tell which project is open, to try in turn: they differ between versions."""
         return []
 
     def project_name(self, result: Mapping[str, Any]) -> str | None:

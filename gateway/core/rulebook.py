@@ -39,6 +39,7 @@ class Probe:
     """A read that tells which project is open, and where its answer holds the name."""
 
     tool: str
+    needs: frozenset[str]
     arguments: Mapping[str, Any]
     path: str
     patterns: tuple[re.Pattern[str], ...]
@@ -119,8 +120,8 @@ class Rulebook(Connector):
 
     def project_probes(self, tools: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
         # One tool only, so that a project's name never depends on which read happened to answer.
-        tool = next((probe.tool for probe in self.probes if probe.tool in tools), None)
-        return [(probe.tool, dict(probe.arguments)) for probe in self.probes if probe.tool == tool]
+        usable = [probe for probe in self.probes if all(name in tools for name in (probe.tool, *probe.needs))]
+        return [(probe.tool, dict(probe.arguments)) for probe in usable if probe.tool == usable[0].tool]
 
     def project_name(self, result: Mapping[str, Any]) -> str | None:
         if result.get("isError"):

@@ -32,7 +32,13 @@ def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
         },
         replies=_replies(tables),
         probes=tuple(
-            Probe(probe.tool, probe.arguments, probe.text_field, tuple(map(re.compile, probe.patterns)))
+            Probe(
+                probe.tool,
+                frozenset(probe.needs),
+                probe.arguments,
+                probe.text_field,
+                tuple(map(re.compile, probe.patterns)),
+            )
             for file in tables
             for probe in file.project
         ),

@@ -93,6 +93,7 @@ class ReplyTable(Table):
 
 class ProjectTable(Table):
     tool: str
+    needs: list[str] = []
     arguments: dict[str, Any] = {}
     text_field: str
     patterns: Annotated[list[Pattern], Field(min_length=1)] = ["(.*)"]

@@ -174,5 +174,6 @@ def test_each_server_is_asked_with_reads_of_its_own(policy):
     probes = policy.connector.project_probes
     assert probes({"get_level_info", "get_project_info"}) == [("get_project_info", {})]
     assert probes({"get_level_info"}) == [("get_level_info", {})]
-    assert probes({"ping"}) == []
-    assert [judge(policy, arguments).effect for _, arguments in probes({"call_tool"})] == ["read", "read"]
+    assert probes({"ping"}) == probes({"call_tool"}) == []
+    epic = probes({"call_tool", "describe_toolset", "list_toolsets"})
+    assert [judge(policy, arguments).effect for _, arguments in epic] == ["read", "read"]

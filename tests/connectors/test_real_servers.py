@@ -1,0 +1,178 @@
+"""The published servers, through the gateway, against loopback mocks of what is behind them."""
+
+import pytest
+
+from support.harness import LOCKED, NOTE
+from support.programs import installed
+
+pytestmark = pytest.mark.real
+
+# Neither server has a setting for these addresses, so a launcher sets them.
+TRIPO = """
+import sys, server, tripo3d.client
+tripo3d.client.BASE_URL_GLOBAL = tripo3d.client.BASE_URL_CN = sys.argv[1]
+connect = server.BlenderConnection
+server.BlenderConnection = lambda host, port: connect("127.0.0.1", int(sys.argv[2]))
+server.main()
+"""
+HIGGSFIELD = """
+import sys
+from higgsfield_mcp import server
+from higgsfield_mcp.backends.official import OfficialBackend
+OfficialBackend.__init__.__kwdefaults__["base_url"] = sys.argv[1]
+server.main()
+"""
+
+
+class Studio:
+    """One real server behind a gateway that asks before each change."""
+
+    def __init__(self, project, kind, command, *args, env, **settings):
+        env = {"HOME": str(project.folder), "NO_PROXY": "*", "no_proxy": "*", **env}
+        launch = {"command": str(installed(command)), "args": list(map(str, args)), "env": env}
+        project.config["connections"][kind] = {"kind": kind, "confirm": True, **launch, **settings}
+        self.operator = project.serve()
+        self.tools = self.operator.connection(kind)["tools"]
+        self.agent = project.agent()
+
+    def approved(self, backend, sign, name, /, **arguments):
+        """Make a call, see that it is held before anything reaches the back end, and allow it."""
+        before = backend.count(sign)
+        request = self.agent.start(name, **arguments)
+        self.card = self.operator.held()
+        assert backend.count(sign) == before
+        self.operator("calls.approve", id=self.card["id"])
+        return request.result()
+
+    def unknown_tools(self):
+        return [tool["name"] for tool in self.tools if tool["source"] != "connector"]
+
+
+def test_meshy(project, api):
+    def answer(request):
+        if request.startswith("GET"):
+            return {"balance": 120} if "/balance" in request else []
+        return None if "lost lamp" in request else {"result": "task-1"}
+
+    api.answer = answer
+    server = installed("servers/meshy/node_modules/@meshy-ai/meshy-mcp-server/dist/index.js")
+    env = {"MESHY_API_KEY": "msy_test", "MESHY_API_HOST": api.url}
+    studio = Studio(project, "meshy", "node/bin/node", server, env=env)
+    assert len(studio.tools) == 24 and not studio.unknown_tools()
+
+    balance = studio.agent.call("meshy_check_balance")
+    assert balance.state == "succeeded" and "120" in balance.text
+    picture = studio.agent.call("meshy_text_to_image", prompt="a gull", ai_model="nano-banana")
+    assert (picture.state, api.count("a gull")) == ("succeeded", 1)
+
+    made = studio.approved(api, "a crate", "meshy_text_to_3d", prompt="a crate")
+    assert (made.state, studio.card["paid"], api.count("a crate")) == ("succeeded", True, 1)
+
+    lost = studio.approved(api, "lost lamp", "meshy_text_to_3d", prompt="lost lamp")
+    assert lost.state == "unknown" and "meshy_list_tasks" in lost.text
+    assert api.count("lost lamp") == 4  # the server's own tries, as the manual warns
+    assert studio.agent.call("meshy_text_to_3d", prompt="lost lamp").verdict == LOCKED
+
+    assert studio.agent.call("meshy_list_tasks").state == "succeeded"
+    studio.agent.call("gateway_record_inspection", call_id=lost.id, outcome="not_applied", note=NOTE)
+    assert not studio.operator.locked()
+
+
+def test_tripo(project, api, addon):
+    task = {"code": 0, "data": {"task_id": "task-1", "status": "running", "progress": 40}}
+    api.answer = lambda request: None if "lost lamp" in request else task
+    addon.answer = lambda request: None if "Buoy" in request else {"api_key": "tsk_test", "name": "Harbour"}
+    env = {"TRIPO_DISABLE_GEO_DETECTION": "1"}
+    studio = Studio(project, "tripo", "servers/tripo/bin/python", "-c", TRIPO, api.url, addon.port, env=env)
+    assert len(studio.tools) == 15 and not studio.unknown_tools()
+
+    status = studio.agent.call("tripo_get_task_status", task_id="task-1")
+    assert status.state == "succeeded" and "40" in status.text
+
+    create = "tripo_create_3d_model_from_text"
+    made = studio.approved(api, "a crate", create, describe_the_look_of_object="a crate")
+    assert (made.state, studio.card["paid"], api.count("a crate")) == ("succeeded", True, 1)
+
+    lost = studio.approved(api, "lost lamp", create, describe_the_look_of_object="lost lamp")
+    assert (lost.state, api.count("lost lamp"), studio.operator.locked()) == ("unknown", 1, True)
+    assert "tripo_get_task_status" in lost.text
+    studio.operator("calls.inspect", id=lost.id, note=NOTE)
+
+    # The server reports this one as a success.
+    edit = studio.approved(addon, "Buoy", "tripo_delete_object", name="Buoy")
+    assert (edit.state, addon.count("Buoy"), studio.operator.locked()) == ("unknown", 1, True)
+    assert "tripo_get_scene_info" in edit.text
+    studio.operator("calls.inspect", id=edit.id, note=NOTE)
+
+    addon.stop()
+    closed = studio.approved(addon, "Crane", "tripo_delete_object", name="Crane")
+    assert (closed.verdict, studio.operator.locked()) == (("failed", "not_sent"), False)
+
+
+def test_higgsfield(project, api):
+    def answer(request):
+        if "bad prompt" in request:
+            return 422, {"detail": "Server disconnected"}
+        return None if "lost" in request else {"request_id": "job-1", "jobs": [{"id": "job-0"}]}
+
+    api.answer = answer
+    env = {"HIGGSFIELD_API_KEY": "key", "HIGGSFIELD_SECRET": "secret", "FASTMCP_CHECK_FOR_UPDATES": "off"}
+    studio = Studio(
+        project, "higgsfield", "servers/higgsfield/bin/python", "-c", HIGGSFIELD, api.url, env=env
+    )
+    assert len(studio.tools) == 22 and not studio.unknown_tools()
+
+    jobs = studio.agent.call("higgsfield_list_jobs_tool")
+    assert jobs.state == "succeeded" and "job-0" in jobs.text
+
+    generate, model = "higgsfield_generate_image_tool", {"model_id": "alibaba/qwen-image-3/text-to-image"}
+    made = studio.approved(api, "a crate", generate, prompt="a crate", **model)
+    assert (made.state, studio.card["paid"], api.count("a crate")) == ("succeeded", True, 1)
+
+    rejected = studio.approved(api, "bad prompt", generate, prompt="bad prompt", **model)
+    assert (rejected.verdict, studio.operator.locked()) == (("failed", "tool_error"), False)
+
+    lost = studio.approved(api, "lost lamp", generate, prompt="lost lamp", **model)
+    assert (lost.state, api.count("lost lamp"), studio.operator.locked()) == ("unknown", 4, True)
+    assert "higgsfield_list_jobs_tool" in lost.text
+    studio.operator("calls.inspect", id=lost.id, note=NOTE)
+
+    # The server reports this one as a success.
+    batch = [{"kind": "image", "prompt": prompt, **model} for prompt in ("a gull", "lost buoy")]
+    partly = studio.approved(api, "a gull", "higgsfield_generate_batch_tool", requests=batch)
+    assert (partly.state, api.count("a gull"), studio.operator.locked()) == ("unknown", 1, True)
+
+
+def test_uefn_mcp(project, api):
+    editor = {"world_name": "Harbour", "actors": [{"label": "Lighthouse"}], "log": "timed out"}
+
+    def answer(request):
+        if "Slow" in request:
+            return 504, {"error": "timed out"}
+        return None if "Lost" in request else {"result": editor}
+
+    api.answer = answer
+    env = {"UEFN_MCP_LISTENER_URL": api.url}
+    studio = Studio(project, "uefn", "servers/uefn/bin/uefn-mcp", env=env, expected_project="harbour")
+    assert len(studio.tools) == 48 and not studio.unknown_tools()
+
+    def spawn(asset):
+        return studio.approved(api, asset, "uefn_spawn_actor", asset_path=f"/Props/{asset}")
+
+    actors = studio.agent.call("uefn_get_all_actors")
+    assert actors.state == "succeeded" and "Lighthouse" in actors.text
+    assert (spawn("Crate").state, api.count("Crate")) == ("succeeded", 1)
+    assert studio.operator.connection("uefn")["open_project"] == "Harbour"
+
+    for asset in ("Lost", "Slow"):
+        lost = spawn(asset)
+        assert (lost.state, api.count(asset), studio.operator.locked()) == ("unknown", 1, True)
+        assert "uefn_get_all_actors" in lost.text
+        studio.operator("calls.inspect", id=lost.id, note=NOTE)
+
+    editor["world_name"] = "Desert"
+    assert (spawn("Crane").verdict, api.count("Crane")) == (("refused", "wrong_project"), 0)
+
+    api.stop()
+    assert studio.agent.call("uefn_get_all_actors").verdict == ("failed", "not_sent")
+    assert (spawn("Buoy").verdict, studio.operator.locked()) == (("failed", "not_sent"), False)
