@@ -16,7 +16,6 @@ Parts = tuple[str, ...]
 # In any folder, since an agent could add a file that does not exist yet; and every client's, since some
 # clients read each other's. A shell has everyday business in .git, and the config is known by its path.
 SETTINGS = [name for name in RESERVED if name not in (".git", CONFIG_NAME)]
-SETTINGS += ["code/user/mcp.json", ".copilot/hooks"]
 # Only VS Code keeps hook settings there; for other clients it is an ordinary file of the project.
 EDITOR_SETTINGS = ".vscode/settings.json"
 # How far up a path those names are looked for.

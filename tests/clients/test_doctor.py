@@ -1,0 +1,107 @@
+"""`ecluse doctor`: each finding is true, and says what to do."""
+
+import json
+import sys
+
+import pytest
+
+from support.harness import SILENT, free_port
+
+
+def examine(project, *words):
+    ended = project.command("doctor", "--json", *words)
+    told = json.loads(ended.stdout)
+    assert ended.returncode == (0 if told["ok"] else 1)
+    assert all(finding["advice"] or finding["level"] == "ok" for finding in told["findings"])
+    return [" | ".join(finding.values()) for finding in told["findings"]]
+
+
+def has(findings, *words):
+    return any(all(word in finding for word in words) for finding in findings)
+
+
+def connect(project, client, *words):
+    assert project.command("connect", client, "--yes", "--agent", "ada", *words).returncode == 0
+
+
+def test_each_connection_is_tried_and_the_gateway_is_stopped_again(project):
+    project.stub("editor")
+    project.config["connections"] |= {
+        "absent": {"command": "no-such-program"},
+        "crashes": {"command": sys.executable, "args": ["-c", "exit('No licence found')"]},
+        "uefn": {"kind": "uefn", "url": f"http://127.0.0.1:{free_port()}/mcp"},
+        "unset": {"command": sys.executable, "env": {"KEY": "${NEVER_SET}"}},
+    }
+    project.save()
+    findings = examine(project)
+    assert has(findings, "ok | connection editor", "2 tools")
+    assert has(findings, "problem | connection absent", "not found", "Install it")
+    assert has(findings, "problem | connection crashes", "No licence found")
+    assert has(findings, "problem | connection uefn", "Open the project in UEFN")
+    assert has(findings, "problem | connection unset", "ecluse secret set NEVER_SET")
+    assert has(findings, "warning | clients", "ecluse connect")
+    assert not project.state.running()
+
+
+def test_a_running_gateway_is_asked_and_left_running(project):
+    project.stub("editor", timeout_seconds=0.2)
+    operator = project.serve()
+    project.agent("ada").call("editor_build", do=SILENT)
+    operator("agents.stop", agent="bob")
+    project.config["connections"]["editor"] |= {"confirm": True, "env": {"API_KEY": "hunter2-Swordfish"}}
+    project.save()
+    findings = examine(project)
+    assert has(findings, "warning", "locks the project")
+    assert has(findings, "warning | agent bob", "ecluse resume bob")
+    assert has(findings, "warning", "ecluse reload")
+    assert has(findings, "warning", "API_KEY", "secret") and not has(findings, "Swordfish")
+    assert operator.locked()
+
+
+def test_a_mistake_in_the_config_is_a_plain_finding(project):
+    project.stub("editor", confrim=True)
+    project.save()
+    ended = project.command("doctor")
+    assert ended.returncode == 1 and b"confirm" in ended.stdout and not ended.stderr
+
+
+def test_direct_entries_and_the_hooks_last_firing_are_reported(project, user_home):
+    project.stub("editor")
+    project.save()
+    settings = user_home / ".gemini" / "settings.json"
+    settings.parent.mkdir()
+    servers = {"direct": project.config["connections"]["editor"], "notes": {"command": "notes"}}
+    settings.write_text(json.dumps({"mcpServers": servers}))
+    findings = examine(project, "--no-start")
+    assert has(findings, "problem | Gemini CLI", '"direct"', "around the gate", "ecluse connect gemini")
+    assert has(findings, "warning | Gemini CLI", '"notes"', "ecluse init")
+
+    connect(project, "gemini")
+    findings = examine(project, "--no-start")
+    assert has(findings, "warning | Gemini CLI hook", "never fired") and not has(findings, "problem |")
+    project.command("hook", "gemini", "--agent", "ada", input=b'{"hook_event_name": "BeforeAgent"}')
+    assert has(examine(project, "--no-start"), "ok | Gemini CLI hook", "just now")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda all: all["mcpServers"]["ecluse"].update(timeout=30_000), "gives up after 30 s"),
+        (lambda all: all["mcpServers"]["ecluse"].update(command="/gone/ecluse"), "does not exist"),
+        (lambda all: all["mcpServers"]["ecluse"]["args"].extend(["--home", "/other"]), "another lock"),
+        (lambda all: all["mcpServers"]["ecluse"]["args"].extend(["--config", "/moved"]), "/moved"),
+        (lambda all: all["hooks"].pop("BeforeTool"), "BeforeTool is not installed"),
+    ],
+    ids=["timeout", "command", "home", "moved", "hook"],
+)
+def test_a_spoilt_client_is_found_and_the_advice_mends_it(creator, spoil, said):
+    creator.has("gemini")
+    creator.run("init")
+    creator.run("connect", "gemini", "--yes")
+    settings = creator.read(path := creator.place("gemini").path)
+    spoil(settings)
+    creator.write(path, settings)
+    printed = creator.run("doctor", "--no-start", status=1)
+    assert said in printed and "ecluse connect gemini" in printed
+    creator.run("connect", "gemini", "--yes")
+    creator.run("doctor", "--no-start")

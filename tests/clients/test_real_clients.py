@@ -1,0 +1,180 @@
+"""Real Codex CLI and Gemini CLI, set up by `init` and `connect`, with the test in the model's seat."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+
+import pytest
+import tomlkit
+
+from support.harness import NOTE, SILENT
+from support.programs import installed
+from support.scripted_model import CodexModel, GeminiModel
+
+pytestmark = [pytest.mark.real, pytest.mark.skipif(sys.platform != "linux", reason="installed for Linux")]
+
+
+class Codex:
+    name, model = "codex", CodexModel
+    words = "exec --skip-git-repo-check --json --dangerously-bypass-hook-trust -s danger-full-access go"
+
+    @staticmethod
+    def settle(home, url, servers):
+        provider = {"name": "loop", "base_url": f"{url}/v1", "env_key": "KEY", "wire_api": "responses"}
+        settings = {
+            "model": "scripted",
+            "model_provider": "loop",
+            "check_for_update_on_startup": False,
+            "analytics": {"enabled": False},
+            "feedback": {"enabled": False},
+            "features": {"plugins": False, "apps": False},
+            "model_providers": {"loop": provider},
+            "mcp_servers": servers,
+        }
+        (home / ".codex").mkdir()
+        (home / ".codex" / "config.toml").write_text(tomlkit.dumps(settings), "utf-8")
+        return {"KEY": "dummy"}
+
+    @staticmethod
+    def shell(command):
+        return "exec_command", {"cmd": command}
+
+    @staticmethod
+    def write(path):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"
+        return "exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}
+
+
+class Gemini:
+    name, model = "gemini", GeminiModel
+    # Only its own tools are allowed here: the gateway's must pass on what `connect` wrote.
+    words = "-m gemini-2.5-flash --allowed-tools run_shell_command,write_file -p go"
+
+    @staticmethod
+    def settle(home, url, servers):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "mcpServers": servers,
+        }
+        (home / ".gemini").mkdir()
+        (home / ".gemini" / "settings.json").write_text("// Mine\n" + json.dumps(settings, indent=2))
+        return {
+            "GEMINI_API_KEY": "dummy",
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+
+    @staticmethod
+    def shell(command):
+        return "run_shell_command", {"command": command}
+
+    @staticmethod
+    def write(path):
+        return "write_file", {"file_path": path, "content": "x"}
+
+
+@pytest.fixture(params=[Codex, Gemini], ids=lambda client: client.name)
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def converse(client, project, user_home):
+    """Puts the client behind the gateway as its user would. Each call then sends one message."""
+    program, node = installed(f"clients/node_modules/.bin/{client.name}"), installed("node/bin")
+    with ExitStack() as stack:
+        model = stack.enter_context(client.model())
+        project.stub("editor", env={"EDITOR_KEY": "hunter2-Swordfish"})
+        own = client.settle(user_home, model.url, project.config["connections"])
+        environment = {"HOME": str(user_home), "PATH": f"{node}:/usr/bin:/bin", "LANG": "C.UTF-8", **own}
+        assert project.command("init", "--confirm").returncode == 0
+        project.config = tomlkit.parse(project.path.read_text("utf-8"))
+        project.config["project"].update(listen="127.0.0.1:0", notifications=False)
+        project.config["connections"]["editor"]["timeout_seconds"] = 1
+        project.config["agents"][client.name]["wait_seconds"] = 2
+        project.save()
+        assert project.command("connect", client.name, "--yes").returncode == 0
+        log = stack.enter_context((project.folder / "client.log").open("w+", errors="replace"))
+
+        def end(process):
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            log.seek(0)
+            print(log.read()[-3000:])
+
+        def converse():
+            process = subprocess.Popen(
+                [program, *client.words.split()],
+                cwd=project.root,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            stack.callback(end, process)
+            return model.begin(process)
+
+        yield converse
+
+
+def call_id(text):
+    return re.search(r'call_id=\\*"(\w+)', text)[1]
+
+
+def test_a_read_an_approval_by_ticket_the_lock_and_a_stop(client, project, converse):
+    model = converse()
+    assert "editor_look" in model.offered and "mcp_editor" not in model.offered.replace("__", "_")
+    assert "a quay" in model.mcp("editor_look", do={"text": "a quay"})
+    assert len(project.ran("editor", "look")) == 1
+
+    # The client started the gateway, with nothing from this test's environment.
+    project.runtime = project.state.running()
+    operator = project.operator()
+    held = call_id(model.mcp("editor_build", do={"text": "a pier"}))
+    assert call_id(model.mcp("gateway_wait", call_id=held, round=1)) == held
+    assert not project.ran("editor")
+    operator("calls.approve", id=held)
+    assert "a pier" in model.mcp("gateway_wait", call_id=held, round=2)
+    assert [call["arguments"] for call in project.ran("editor")] == [{"do": {"text": "a pier"}}]
+
+    model.call(*client.shell("touch free.txt"))
+    model.call(*client.write("free.verse"))
+    assert "operator alone" in model.call(*client.shell("ecluse resume"))
+    assert "config file" in model.call(*client.write("ecluse.toml"))
+
+    operator("connections.update", connection="editor", confirm=False)
+    model.mcp("editor_build", do=SILENT)
+    [lost] = operator.calls("unknown")
+    assert "inspect" in model.mcp("editor_build", what="crane")
+    assert operator.calls("refused")[0]["reason"] == "inspection_required"
+    assert "locked" in model.call(*client.shell("touch locked.txt"))
+    assert "locked" in model.call(*client.write("locked.verse"))
+    assert "a hole" in model.mcp("editor_look", do={"text": "a hole"})
+    assert (len(project.ran("editor")), len(project.ran("editor", "look"))) == (2, 2)
+
+    operator("calls.inspect", id=lost["id"], note=NOTE)
+    operator("connections.update", connection="editor", confirm=True)
+    operator("calls.refuse", id=call_id(model.mcp("editor_build", what="tower")))
+    assert "stopped" in model.call(*client.shell("touch stopped.txt"))
+    assert "stopped" in model.mcp("editor_look", stopped=True)
+    model.finish()
+    assert operator.agent_state(client.name) == "stopped"
+
+    model = converse()
+    model.call(*client.shell("touch resumed.txt"))
+    model.finish()
+    assert operator.agent_state(client.name) == "idle"
+    made = {path.name for path in project.root.iterdir() if path.is_file()}
+    assert made == {"ecluse.toml", "free.txt", "free.verse", "resumed.txt"}
+    assert len(project.ran("editor")) == 2
+    doctor = project.command("doctor")
+    assert doctor.returncode == 0 and b"Last fired" in doctor.stdout
