@@ -1,6 +1,16 @@
 // The list of calls, a page at a time.
 
-import { inspectionNotice, lateAnswer, marks, origin, reasonText, record, stateOf, toolName, twinNotice } from "./call.js";
+import {
+  inspectionNotice,
+  lateAnswer,
+  marks,
+  origin,
+  reasonText,
+  record,
+  stateOf,
+  toolName,
+  twinNotice,
+} from "./call.js";
 import { act, aside, chip, command, errorNotice, notice, searchBox, select, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { write } from "./exact.js";
@@ -69,8 +79,15 @@ function body(call) {
     lateAnswer(`list.${call.id}`, call, full),
     call.state === "succeeded" && h("p.hint", null, t(call.verified ? "call.verified" : "call.succeeded")),
     record(call),
-    CLOSABLE.includes(call.state) && command("plain", t("approval.close"), steady(() => act("calls.close", { id: call.id }))),
-    call.state === "unknown" && call.open && command("plain", t("inspection.begin"), { onclick: () => beginInspection(call) }),
+    CLOSABLE.includes(call.state) &&
+      command(
+        "plain",
+        t("approval.close"),
+        steady(() => act("calls.close", { id: call.id })),
+      ),
+    call.state === "unknown" &&
+      call.open &&
+      command("plain", t("inspection.begin"), { onclick: () => beginInspection(call) }),
   );
 }
 
@@ -81,7 +98,12 @@ function card(call) {
     if (!opened.delete(call.id)) opened.set(call.id, call);
     respond();
   };
-  const what = h("span.what", null, toolName(call), lasting("span.gist", [call.id], () => gist(call.arguments)));
+  const what = h(
+    "span.what",
+    null,
+    toolName(call),
+    lasting("span.gist", [call.id], () => gist(call.arguments)),
+  );
   const chips = [
     marks(call),
     call.has_late_answer && chip("plain", t("mark.late")),
@@ -127,7 +149,9 @@ function pager() {
 export function activity() {
   const { query, page } = store;
   const listed = new Set(page.calls?.map((call) => call.id));
-  const pushedOff = [...opened.values()].filter((call) => !listed.has(call.id) && (query.agent ?? call.agent) === call.agent);
+  const pushedOff = [...opened.values()].filter(
+    (call) => !listed.has(call.id) && (query.agent ?? call.agent) === call.agent,
+  );
   const calls = [...(page.calls ?? []), ...pushedOff.sort((a, b) => b.created_at - a.created_at)];
   const states = [["", t("list.all_states")], ...FILTERS.map((state) => [state, t(`state.${state}`)])];
   const searching = Boolean(query.search.trim());
@@ -137,7 +161,8 @@ export function activity() {
     disabled: searching || !isOnline(),
     onchange: ({ target }) => ask({ cleared: target.checked }),
   });
-  const tool = (label, onclick, iconName) => command("quiet.small.tool-button", label, { title: label, onclick }, iconName);
+  const tool = (label, onclick, iconName) =>
+    command("quiet.small.tool-button", label, { title: label, onclick }, iconName);
   return h(
     "section.content",
     { key: "actions", tabindex: -1, "aria-labelledby": "actions-title" },
@@ -145,7 +170,12 @@ export function activity() {
       "div.section-head",
       null,
       h("h2", { id: "actions-title", tabindex: -1 }, t("list.title")),
-      h("div.controls", null, tool(t("list.clear"), clear, "clear"), tool(t("list.export"), exportDiagnostic, "download")),
+      h(
+        "div.controls",
+        null,
+        tool(t("list.clear"), clear, "clear"),
+        tool(t("list.export"), exportDiagnostic, "download"),
+      ),
     ),
     h(
       "div.filters",
@@ -155,7 +185,8 @@ export function activity() {
       h("label.check", null, history, t("list.history")),
     ),
     errorNotice(page.error),
-    query.cursors.length > 0 && command("quiet.small", t("list.latest"), { onclick: () => ask({}, "actions-title") }, "activity"),
+    query.cursors.length > 0 &&
+      command("quiet.small", t("list.latest"), { onclick: () => ask({}, "actions-title") }, "activity"),
     calls.length ? h("ul.calls", null, calls.map(card)) : page.calls && empty(),
     pager(),
   );

@@ -8,8 +8,15 @@ import { respond } from "./screen.js";
 import { isOnline, setQuery, store } from "./store.js";
 
 const MODES = ["agent", "ask", "plan"];
-const TONES = new Map([["working", "live"], ["awaiting_approval", "wait"], ["stopped", "bad"]]);
-const STEP_ICONS = new Map([["done", "done"], ["in_progress", "step"]]);
+const TONES = new Map([
+  ["working", "live"],
+  ["awaiting_approval", "wait"],
+  ["stopped", "bad"],
+]);
+const STEP_ICONS = new Map([
+  ["done", "done"],
+  ["in_progress", "step"],
+]);
 
 function plan(steps) {
   const done = steps.filter((step) => step.status === "done").length;
@@ -23,7 +30,13 @@ function plan(steps) {
   return h(
     "details.plan",
     { open: true },
-    h("summary", null, icon("chevron"), t("plan.title"), h("span.muted", null, t("plan.progress", { done, total: steps.length }))),
+    h(
+      "summary",
+      null,
+      icon("chevron"),
+      t("plan.title"),
+      h("span.muted", null, t("plan.progress", { done, total: steps.length })),
+    ),
     h("ol", null, steps.map(step)),
   );
 }
@@ -34,8 +47,18 @@ function card({ name, state, mode, profile, tokens, plan: steps }) {
   // Two keys, so that a second press of Enter cannot undo the first.
   const run =
     state === "stopped"
-      ? command("primary.small", t("agents.resume"), { key: "resume", onclick: () => act("agents.resume", { agent: name }) }, "play")
-      : command("plain.small", t("agents.stop"), { key: "stop", onclick: () => act("agents.stop", { agent: name }) }, "stop");
+      ? command(
+          "primary.small",
+          t("agents.resume"),
+          { key: "resume", onclick: () => act("agents.resume", { agent: name }) },
+          "play",
+        )
+      : command(
+          "plain.small",
+          t("agents.stop"),
+          { key: "stop", onclick: () => act("agents.stop", { agent: name }) },
+          "stop",
+        );
   return h(
     "article.agent",
     { key: name, tabindex: -1, "aria-label": name, "data-agent": name },
@@ -70,7 +93,8 @@ export function agents() {
       h(
         "div.controls",
         null,
-        stopped < shown.length && command("quiet.small", t("agents.stop_all"), { onclick: () => act("agents.stop") }, "stop"),
+        stopped < shown.length &&
+          command("quiet.small", t("agents.stop_all"), { onclick: () => act("agents.stop") }, "stop"),
         stopped > 1 && command("quiet.small", t("agents.resume_all"), { onclick: () => act("agents.resume") }, "play"),
       ),
     h("p.hint", null, t(shown.length ? "tokens.note" : "agents.none")),

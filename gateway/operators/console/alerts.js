@@ -49,7 +49,10 @@ function notify(kind, body) {
   if (!mayNotify()) return;
   const options = { body: spellOut(body), tag: `${store.project.id}.${kind}`, renotify: true, silent: !soundIsOn() };
   try {
-    shown.set(kind, Object.assign(new Notification(`Écluse · ${store.project.id}`, options), { onclick: () => focus() }));
+    shown.set(
+      kind,
+      Object.assign(new Notification(`Écluse · ${store.project.id}`, options), { onclick: () => focus() }),
+    );
   } catch {
     // Phones grant the permission but refuse the constructor. The sound and the title remain.
   }

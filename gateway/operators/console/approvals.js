@@ -53,8 +53,10 @@ function cardView(card, several) {
   const { call, outcome } = card;
   const { call: full, error } = detailsOf(call);
   const place = `held.${call.id}`;
-  // Nothing is allowed before its proposed change has had the chance to be seen.
-  card.ready = Boolean(full || error) && !outcome;
+  const whole = call.arguments_omitted ? full : call;
+  const isWhole = Boolean(whole) && !whole.arguments_omitted;
+  // Nothing is allowed before its arguments, and any proposed change, are on the card.
+  card.ready = isWhole && Boolean(full || error) && !outcome;
   const box = h("input", {
     type: "checkbox",
     "aria-label": t("approval.tick", { tool: call.tool, agent: call.agent }),
@@ -62,22 +64,31 @@ function cardView(card, several) {
     disabled: !card.ready || !isOnline(),
     onchange: ({ target }) => tick([card], target.checked),
   });
-  const choice = (style, label, method, iconName) =>
-    command(style, label, { ...steady(() => decide(card, method)), disabled: !card.ready }, iconName);
+  const choice = (style, label, method, iconName) => {
+    const disabled = method === "calls.approve" ? !card.ready : Boolean(outcome);
+    return command(style, label, { ...steady(() => decide(card, method)), disabled }, iconName);
+  };
   const hold = call.hold && call.hold !== "confirm" && `hold.${call.hold}`;
   return h(
     "article.approval",
-    { key: call.id, class: outcome && "settled", "aria-labelledby": place, "data-call": call.id, "data-detailed": call.id },
+    {
+      key: call.id,
+      class: outcome && "settled",
+      "aria-labelledby": place,
+      "data-call": call.id,
+      "data-detailed": call.id,
+    },
     h("header", null, heading(place, call), several && h("label.tick", null, box)),
     h(
       "div.stack",
       null,
       hold && notice("wait", "info", h("p", null, knows(hold) ? t(hold) : t("reason.other", { reason: call.hold }))),
       twinNotice(call),
-      lasting("div.stack", [full?.preview], () => {
+      lasting("div.stack", [full?.preview, isWhole], () => {
         const change = full?.preview && part(`${place}.diff`, t("call.proposed"), diff(`${place}.diff`, full.preview));
-        return [argumentsPart(place, call.arguments), change];
+        return [isWhole && argumentsPart(place, whole.arguments), change];
       }),
+      full?.payload_missing && notice("wait", "warning", h("p", null, t("call.payload_missing"))),
       errorNotice(error),
     ),
     h(
@@ -86,7 +97,8 @@ function cardView(card, several) {
       choice("primary", t("approval.allow"), "calls.approve", "check"),
       choice("danger", t("approval.refuse"), "calls.refuse"),
       choice("quiet.last", t("approval.close"), "calls.close"),
-      outcome && h("p.verdict", null, icon("info"), decisionText(outcome) ?? reasonText(outcome) ?? stateOf(outcome).label),
+      outcome &&
+        h("p.verdict", null, icon("info"), decisionText(outcome) ?? reasonText(outcome) ?? stateOf(outcome).label),
     ),
   );
 }
@@ -107,7 +119,10 @@ function together() {
     { class: ticked.length > 0 && "active" },
     h("label.check", null, all, t("approval.tick_all")),
     paid > 0 && h("span.chip.wait", null, icon("coin"), t("approval.paid", { count: paid })),
-    command("primary.last", t("approval.allow_ticked", { count: ticked.length }), { ...allow, disabled: !ticked.length }),
+    command("primary.last", t("approval.allow_ticked", { count: ticked.length }), {
+      ...allow,
+      disabled: !ticked.length,
+    }),
   );
 }
 

@@ -40,7 +40,11 @@ export const machineOf = ({ machine }) => (store.machines.size > 1 ? machine : n
 
 export function origin(call, { connection = true } = {}) {
   const words = [call.agent, connection && call.connection, machineOf(call), shortTime(call.created_at)];
-  return h("span.origin", null, words.filter(Boolean).map((word) => h("span", null, word)));
+  return h(
+    "span.origin",
+    null,
+    words.filter(Boolean).map((word) => h("span", null, word)),
+  );
 }
 
 export function marks(call) {
@@ -50,7 +54,7 @@ export function marks(call) {
 /** Why the call is in its state, for a reason that the console knows or not. */
 export function reasonText(call) {
   const key = [`reason.${call.state}.${call.reason}`, `reason.${call.reason}`, `reason.${call.state}`].find(knows);
-  if (key) return t(key);
+  if (key) return t(key, { reason: call.reason });
   return call.reason ? t("reason.other", { reason: call.reason }) : null;
 }
 

@@ -4,13 +4,17 @@ import { classification, machineOf } from "./call.js";
 import { act, aside, button, chip, command, errorNotice, facts, notice, searchBox, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { named, t } from "./language.js";
+import { named, shortTime, t } from "./language.js";
 import { respond, steady } from "./screen.js";
 import { isOnline, refreshSheet, showConnection, store } from "./store.js";
 import { block, diff, json, lasting, part } from "./values.js";
 
 const TABS = ["health", "tools", "configuration"];
-const TONES = new Map([["ready", "good"], ["starting", "live"], ["down", "bad"]]);
+const TONES = new Map([
+  ["ready", "good"],
+  ["starting", "live"],
+  ["down", "bad"],
+]);
 const NEVER_HELD = ["files", "images"];
 const TOOL_BATCH = 100;
 const LOG_CHARACTERS = 20000;
@@ -37,7 +41,13 @@ function health(connection) {
   const { open_project: open, expected_project: expected, budget, profiles, error } = connection;
   const log = (connection.log ?? []).join("\n").slice(-LOG_CHARACTERS);
   const limits = ["per_hour", "per_day"].filter((span) => typeof budget?.[span] === "number");
-  const access = profiles?.length ? h("span.marks", null, profiles.map((name) => chip("plain", name))) : t("sheet.no_profile");
+  const access = profiles?.length
+    ? h(
+        "span.marks",
+        null,
+        profiles.map((name) => chip("plain", name)),
+      )
+    : t("sheet.no_profile");
   return [
     connection.state === "down" && notice("bad", "warning", h("p", null, t("sheet.down"))),
     facts([
@@ -60,7 +70,11 @@ function health(connection) {
 /** Scrolls from the bottom, where the news is. */
 function logView(log) {
   const props = { tabindex: 0, role: "group", "aria-label": t("sheet.log") };
-  return h("div.block.log", props, lasting("pre", [log], () => log));
+  return h(
+    "div.block.log",
+    props,
+    lasting("pre", [log], () => log),
+  );
 }
 
 function changedTool(connection, tool) {
@@ -103,13 +117,20 @@ function toolRow(connection, tool) {
     h(
       "div.stack.call-body",
       null,
-      tool.problem && notice("wait", "warning", h("p", null, t(tool.withheld ? "tools.unusable" : "tools.repaired")), aside(tool.problem)),
+      tool.problem &&
+        notice(
+          "wait",
+          "warning",
+          h("p", null, t(tool.withheld ? "tools.unusable" : "tools.repaired")),
+          aside(tool.problem),
+        ),
       facts([
         [t("call.classification"), classification(tool)],
         [t("tools.upstream_name"), h("code", null, tool.upstream_name)],
       ]),
       tool.description && part(place, t("tools.description"), block(place, String(tool.description))),
-      Object.keys(tool.annotations ?? {}).length > 0 && part(place, t("tools.annotations"), json(`${place}.hints`, tool.annotations)),
+      Object.keys(tool.annotations ?? {}).length > 0 &&
+        part(place, t("tools.annotations"), json(`${place}.hints`, tool.annotations)),
     );
   return h("li.call", { key: tool.name }, head, isOpen && body());
 }
@@ -121,12 +142,20 @@ function tools(connection) {
   const found = all.filter((tool) => tool.name.toLowerCase().includes(wanted));
   const rest = found.length - view.room;
   return [
-    all.filter((tool) => tool.change).slice(0, view.room).map((tool) => changedTool(connection, tool)),
+    all
+      .filter((tool) => tool.change)
+      .slice(0, view.room)
+      .map((tool) => changedTool(connection, tool)),
     searchBox(t("tools.search"), view.search, (search) => change({ search })),
     found.length
-      ? h("ul.calls", null, found.slice(0, view.room).map((tool) => toolRow(connection, tool)))
+      ? h(
+          "ul.calls",
+          null,
+          found.slice(0, view.room).map((tool) => toolRow(connection, tool)),
+        )
       : h("p.muted", null, t("tools.no_match")),
-    rest > 0 && button("plain", t("tools.more", { count: rest }), { onclick: () => change({ room: view.room + TOOL_BATCH }) }),
+    rest > 0 &&
+      button("plain", t("tools.more", { count: rest }), { onclick: () => change({ room: view.room + TOOL_BATCH }) }),
     h("p.hint", null, t("tools.hint")),
   ];
 }
@@ -146,11 +175,18 @@ function configuration(connection) {
     "aria-describedby": "confirm-hint",
     onchange: ({ target }) => change({ confirm: target.checked }),
   });
-  const exception = NEVER_HELD.includes(connection.kind) ? "config.never_held" : connection.kind === "meshy" && "config.meshy";
+  const exception = NEVER_HELD.includes(connection.kind)
+    ? "config.never_held"
+    : connection.kind === "meshy" && "config.meshy";
   return h(
     "form.stack",
     { onsubmit },
-    h("div.setting", null, h("label.check.strong", null, box, t("config.confirm")), h("p.muted", { id: "confirm-hint" }, t("config.hint"))),
+    h(
+      "div.setting",
+      null,
+      h("label.check.strong", null, box, t("config.confirm")),
+      h("p.muted", { id: "confirm-hint" }, t("config.hint")),
+    ),
     exception && notice("plain", "info", h("p", null, t(exception))),
     h(
       "div.controls",
@@ -176,9 +212,18 @@ function tabs(connection) {
   const one = (name) =>
     h(
       "button",
-      { type: "button", role: "tab", id: `tab-${name}`, "aria-selected": name === tab, tabindex: name === tab ? 0 : -1, onclick: () => go(name) },
+      {
+        type: "button",
+        role: "tab",
+        id: `tab-${name}`,
+        "aria-selected": name === tab,
+        tabindex: name === tab ? 0 : -1,
+        onclick: () => go(name),
+      },
       t(`tab.${name}`),
-      name === "tools" && connection.changed_tools?.length > 0 && h("span.count", null, connection.changed_tools.length),
+      name === "tools" &&
+        connection.changed_tools?.length > 0 &&
+        h("span.count", null, connection.changed_tools.length),
     );
   return h("div.tabs", { role: "tablist", "aria-label": connection.name, onkeydown }, TABS.map(one));
 }
@@ -194,6 +239,7 @@ function sheet(summary) {
     h(
       "div.stack",
       { key: tab, role: "tabpanel", "aria-labelledby": `tab-${tab}` },
+      h("h3.spoken", null, t(`tab.${tab}`)),
       errorNotice(error),
       connection ? panel(connection) : !error && h("p.muted", null, t("loading")),
     ),
@@ -205,7 +251,11 @@ function row(connection) {
     choose(connection.name);
     respond("sheet");
   };
-  const words = [named("kind", connection.kind), t("tools.count", { count: connection.tool_count ?? 0 }), machineOf(connection)];
+  const words = [
+    named("kind", connection.kind),
+    t("tools.count", { count: connection.tool_count ?? 0 }),
+    machineOf(connection),
+  ];
   const changed = connection.changed_tools?.length;
   return h(
     "li",
@@ -227,6 +277,17 @@ function row(connection) {
   );
 }
 
+function machine({ name, alive, seen_at: seenAt, connections: links }) {
+  const state = chip(`dot ${alive ? "good" : "plain"}`, t(alive ? "machines.alive" : "machines.silent"));
+  const line = (link) => h("p.muted", null, link.name, " · ", named("link", link.state));
+  return h(
+    "article.agent",
+    { key: name, "aria-label": name },
+    h("header", null, h("h3", null, name), state),
+    alive ? h("div", null, links.map(line)) : h("p.muted", null, t("machines.seen", { time: shortTime(seenAt) })),
+  );
+}
+
 export function connections() {
   const all = store.connections;
   const current = all.find(({ name }) => name === store.sheet.name) ?? all.find(needsCare) ?? all[0];
@@ -237,9 +298,19 @@ export function connections() {
       { key: "connections", "aria-labelledby": "connections-title" },
       h("div.section-head", null, h("h2", { id: "connections-title" }, t("nav.connections"))),
       h("ul.stack.tight", null, all.map(row)),
+      store.others.length > 0 && [
+        h("div.section-head", null, h("h2", null, t("machines.title"))),
+        store.others.map(machine),
+      ],
     ),
     current
       ? sheet(current)
-      : h("div.content.empty", null, icon("plug"), h("p.strong", null, t("sheet.none")), h("p.muted", null, t("sheet.none_hint"))),
+      : h(
+          "div.content.empty",
+          null,
+          icon("plug"),
+          h("p.strong", null, t("sheet.none")),
+          h("p.muted", null, t("sheet.none_hint")),
+        ),
   ];
 }

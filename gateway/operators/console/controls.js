@@ -44,13 +44,21 @@ export function aside(sentence) {
 /** Rows of [label, value]. A row with no value is left out. */
 export function facts(rows) {
   const shown = rows.filter(([, value]) => value);
-  return h("dl.facts", null, shown.map(([label, value]) => h("div", null, h("dt", null, label), h("dd", null, value))));
+  return h(
+    "dl.facts",
+    null,
+    shown.map(([label, value]) => h("div", null, h("dt", null, label), h("dd", null, value))),
+  );
 }
 
 /** One choice among a few, each [value, label]. Arrow keys change nothing, so a mode is never loosened in passing. */
 export function segments(label, choices, chosen, choose, disabled = false) {
   const segment = ([value, text, title]) =>
-    h("button", { type: "button", title, disabled, "aria-pressed": value === chosen, onclick: () => choose(value) }, text);
+    h(
+      "button",
+      { type: "button", title, disabled, "aria-pressed": value === chosen, onclick: () => choose(value) },
+      text,
+    );
   return h("div.segments", { role: "group", "aria-label": label }, choices.map(segment));
 }
 
@@ -64,7 +72,15 @@ export function select(label, choices, chosen, choose) {
 
 export function searchBox(label, value, change, disabled = false) {
   const oninput = ({ target }) => change(target.value);
-  const field = h("input", { type: "search", "aria-label": label, placeholder: label, value, disabled, oninput });
+  const field = h("input", {
+    type: "search",
+    "aria-label": label,
+    placeholder: label,
+    value,
+    maxlength: 200,
+    disabled,
+    oninput,
+  });
   return h("div.search", null, icon("search"), field);
 }
 

@@ -213,6 +213,7 @@ export default {
   "reason.journal_unavailable": "Not sent: it could not be written to the journal first.",
   "reason.too_many_calls": "Not sent: the agent had too many calls open.",
   "reason.shutting_down": "Not sent: the gateway was shutting down.",
+  "reason.refused.gateway_error": "Not sent: the gateway met a fault of its own.",
   "reason.closed": "Not sent: the request was closed. The agent can carry on.",
   "reason.client_cancelled": "Not sent: the agent withdrew it.",
   "reason.agent_away": "Not sent: the agent was no longer waiting for it.",
@@ -227,6 +228,10 @@ export default {
   "reason.server_lost": "It was sent, then the server lost track of it.",
   "reason.gateway_stopped": "It was sent, then the gateway stopped before the answer.",
 
+  "machines.title": "Other machines",
+  "machines.alive": "Online",
+  "machines.silent": "Silent",
+  "machines.seen": "Last seen: {time}",
   "sheet.none": "No connection yet",
   "sheet.none_hint": "Add your editors and services to ecluse.toml.",
   "sheet.down": "The server cannot be reached. Check that the editor or service is running.",

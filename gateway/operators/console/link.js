@@ -25,6 +25,8 @@ export class Link {
   #listener;
   #socket = null;
   #offered = null;
+  /** Every `hello` needs it. It is never stored: an agent could read the browser's files. */
+  #passphrase = undefined;
   #pending = new Map();
   #early = null;
   #lastId = 0;
@@ -37,15 +39,20 @@ export class Link {
     this.#listener = listener;
   }
 
-  /** Logs in with a `code`, a `token` or a `passphrase`, or else with the token that this browser keeps. */
+  /** Logs in with a `code` or a `token`, or else with the token that this browser keeps. */
   signIn(credential = null) {
-    this.#offered = credential?.passphrase ? { ...this.#credential(), ...credential } : credential;
-    this.refusal = null;
+    [this.#offered, this.refusal] = [credential, null];
     this.connect();
+  }
+
+  givePassphrase(passphrase) {
+    this.#passphrase = passphrase;
+    this.signIn(this.#offered);
   }
 
   signOut() {
     remember("token", null);
+    this.#passphrase = undefined;
     this.signIn();
   }
 
@@ -83,7 +90,8 @@ export class Link {
     this.#early = [];
     let status;
     try {
-      status = await this.#send("hello", { ...credential, ...this.#listener.greeting(), console: true });
+      const greeting = { ...this.#listener.greeting(), console: true, passphrase: this.#passphrase };
+      status = await this.#send("hello", { ...credential, ...greeting });
     } catch (error) {
       if (socket === this.#socket) this.#refused(error, credential);
       return;
@@ -99,6 +107,7 @@ export class Link {
   #refused({ reason }, credential) {
     if (reason === "passphrase_required" || reason === "wrong_passphrase") {
       this.#drop();
+      this.#passphrase = undefined;
       this.refusal = reason === "wrong_passphrase" ? reason : null;
       this.#enter("passphrase");
     } else if (reason === "unauthorized") {

@@ -38,7 +38,8 @@ async function save(call, draft) {
   if (draft.saving) return;
   draft.saving = true;
   const outcome = draft.outcome ? { outcome: draft.outcome } : {};
-  if (await act("calls.inspect", { id: call.id, note: draft.note.trim(), ...outcome })) toast(() => t("inspection.saved"));
+  if (await act("calls.inspect", { id: call.id, note: draft.note.trim(), ...outcome }))
+    toast(() => t("inspection.saved"));
   else draft.saving = false;
 }
 
@@ -62,6 +63,7 @@ function form(call, draft) {
     h("textarea", {
       id,
       rows: 3,
+      maxlength: 10000,
       value: draft.note,
       placeholder: t("inspection.example"),
       "aria-describedby": `${id}.hint`,
@@ -74,7 +76,12 @@ function form(call, draft) {
       missing > 0 ? t("inspection.missing", { count: missing }) : t("inspection.unchecked"),
     ),
     h("p.strong", null, t("inspection.outcome")),
-    segments(t("inspection.outcome"), OUTCOMES.map((word) => [word, t(`outcome.${word}`)]), draft.outcome, choose),
+    segments(
+      t("inspection.outcome"),
+      OUTCOMES.map((word) => [word, t(`outcome.${word}`)]),
+      draft.outcome,
+      choose,
+    ),
     command("primary", t("inspection.save"), { type: "submit" }, "unlock"),
   );
 }
@@ -101,7 +108,11 @@ function card(call) {
       call.operator_only && notice("doubt", "info", h("p", null, t("lock.operator_only"))),
       reads.length > 0 && h("p.muted", null, t("lock.reads"), reads),
     ),
-    h("footer", null, draft ? form(call, draft) : command("primary", t("inspection.begin"), { onclick: () => beginInspection(call) })),
+    h(
+      "footer",
+      null,
+      draft ? form(call, draft) : command("primary", t("inspection.begin"), { onclick: () => beginInspection(call) }),
+    ),
   );
 }
 
@@ -110,7 +121,8 @@ function steps() {
   const stop = stopped
     ? h("span.chip.good", null, icon("check"), t("lock.stopped"))
     : command("plain.small", t("agents.stop_all"), { onclick: () => act("agents.stop") }, "stop");
-  const step = (number) => h("li", null, h("div", null, h("span", null, t(`lock.step${number}`)), number === 1 && stop));
+  const step = (number) =>
+    h("li", null, h("div", null, h("span", null, t(`lock.step${number}`)), number === 1 && stop));
   return h("ol.steps", null, [1, 2, 3, 4, 5].map(step));
 }
 

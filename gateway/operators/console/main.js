@@ -13,7 +13,7 @@ import { lock, recentFindings } from "./lock.js";
 import { recall } from "./saved.js";
 import { mount, redraw, respond } from "./screen.js";
 import { alertsOffer, languageSwitch, settings, theme } from "./settings.js";
-import { heldCalls, isOnline, link, lockingCalls, showConnection, store } from "./store.js";
+import { heldCalls, isOnline, link, lockingCalls, onChange, showConnection, store } from "./store.js";
 import { welcome } from "./welcome.js";
 
 let current = "activity";
@@ -25,7 +25,13 @@ function navigation() {
     respond();
   };
   const item = (name, iconName, extra) =>
-    h("button", { type: "button", "aria-current": name === current && "page", onclick: () => go(name) }, icon(iconName), t(`nav.${name}`), extra);
+    h(
+      "button",
+      { type: "button", "aria-current": name === current && "page", onclick: () => go(name) },
+      icon(iconName),
+      t(`nav.${name}`),
+      extra,
+    );
   const ailing = store.connections.filter(needsCare).length;
   const count = ailing > 0 && h("span.count", { title: t("nav.ailing", { count: ailing }) }, ailing);
   return h("nav", { "aria-label": t("nav.label") }, item("activity", "activity"), item("connections", "plug", count));
@@ -34,8 +40,12 @@ function navigation() {
 /** Stays in sight however far the list is scrolled, and leads back to what waits. */
 function shortcut() {
   const held = heldCalls().length;
-  if (held) return button("small.shortcut.wait", t("nav.held", { count: held }), { onclick: () => respond("approvals") });
-  return lockingCalls().length > 0 && button("small.shortcut.doubt", t("nav.locked"), { onclick: () => respond("lock") }, "lock");
+  if (held)
+    return button("small.shortcut.wait", t("nav.held", { count: held }), { onclick: () => respond("approvals") });
+  return (
+    lockingCalls().length > 0 &&
+    button("small.shortcut.doubt", t("nav.locked"), { onclick: () => respond("lock") }, "lock")
+  );
 }
 
 function bar() {
@@ -45,10 +55,25 @@ function bar() {
     h(
       "div.bar-row",
       null,
-      h("div.brand", null, h("img", { src: "/console/icon.svg", alt: "" }), h("h1", null, "Écluse"), h("span.project", null, store.project.id)),
+      h(
+        "div.brand",
+        null,
+        h("img", { src: "/console/icon.svg", alt: "" }),
+        h("h1", null, "Écluse"),
+        h("span.project", null, store.project.id),
+      ),
       navigation(),
       h("div.waiting", null, shortcut()),
-      h("div.preferences", null, chip(`dot link ${isOnline() ? "good" : "bad"}`, h("span", null, t(isOnline() ? "link.online" : "link.offline"))), languageSwitch(), settings()),
+      h(
+        "div.preferences",
+        null,
+        chip(
+          `dot link ${isOnline() ? "good" : "bad"}`,
+          h("span", null, t(isOnline() ? "link.online" : "link.offline")),
+        ),
+        languageSwitch(),
+        settings(),
+      ),
     ),
     h("div", { role: "alert" }, link.phase === "offline" && h("p.cut", null, icon("warning"), t("link.lost"))),
   );
@@ -56,7 +81,14 @@ function bar() {
 
 function journalError() {
   const error = store.project.journal_error;
-  return error && h("div", { role: "alert" }, notice("bad", "warning", h("p.strong", null, t("journal.title")), h("p", null, t("journal.text")), aside(error)));
+  return (
+    error &&
+    h(
+      "div",
+      { role: "alert" },
+      notice("bad", "warning", h("p.strong", null, t("journal.title")), h("p", null, t("journal.text")), aside(error)),
+    )
+  );
 }
 
 function page() {
@@ -88,6 +120,8 @@ const code = takeCode();
 mount(document.getElementById("app"), page);
 link.signIn(code);
 
+onChange(() => (link.phase === "passphrase" || link.refusal) && respond("secret"));
+
 addEventListener("hashchange", () => {
   const next = takeCode();
   if (next) link.signIn(next);
@@ -95,6 +129,6 @@ addEventListener("hashchange", () => {
 
 // Another tab signed in or out, or changed a preference.
 addEventListener("storage", () => {
-  if (Boolean(recall("token")) === (link.phase === "signed_out") && (store.project || link.phase === "signed_out")) link.signIn();
+  if (recall("token") ? link.phase === "signed_out" : store.project) link.signIn();
   redraw();
 });

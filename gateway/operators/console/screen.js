@@ -72,7 +72,10 @@ function placeOf(node) {
 function unsettle(node) {
   clearTimeout(settling.get(node));
   node.setAttribute("aria-disabled", "true");
-  settling.set(node, setTimeout(() => node.removeAttribute("aria-disabled"), SETTLE_MS));
+  settling.set(
+    node,
+    setTimeout(() => node.removeAttribute("aria-disabled"), SETTLE_MS),
+  );
 }
 
 /**

@@ -19,7 +19,10 @@ function prefer(name, value) {
 }
 
 export function languageSwitch() {
-  const choices = [["fr", "FR", "Français"], ["en", "EN", "English"]];
+  const choices = [
+    ["fr", "FR", "Français"],
+    ["en", "EN", "English"],
+  ];
   return segments(t("settings.language"), choices, language(), (chosen) => prefer("language", chosen));
 }
 
@@ -48,14 +51,28 @@ export function settings() {
   const permission = notificationState();
   const label = t("settings.title");
   return [
-    h("button.button.quiet.square", { type: "button", popovertarget: "settings", "aria-label": label, title: label }, icon("settings")),
+    h(
+      "button.button.quiet.square",
+      { type: "button", popovertarget: "settings", "aria-label": label, title: label },
+      icon("settings"),
+    ),
     h(
       "div.settings",
       { id: "settings", popover: "auto", role: "group", "aria-label": label },
       h("p.strong", null, t("settings.theme")),
-      segments(t("settings.theme"), THEMES.map((name) => [name, t(`theme.${name}`)]), theme(), (name) => prefer("theme", name)),
+      segments(
+        t("settings.theme"),
+        THEMES.map((name) => [name, t(`theme.${name}`)]),
+        theme(),
+        (name) => prefer("theme", name),
+      ),
       h("p.strong", null, t("settings.alerts")),
-      h("label.check", null, h("input", { type: "checkbox", checked: soundIsOn(), onchange: setSound }), t("settings.sound")),
+      h(
+        "label.check",
+        null,
+        h("input", { type: "checkbox", checked: soundIsOn(), onchange: setSound }),
+        t("settings.sound"),
+      ),
       permission === "default"
         ? button("plain.small", t("settings.notify"), { onclick: askToNotify }, "bell")
         : h("p.muted", null, t(`notifications.${permission}`)),

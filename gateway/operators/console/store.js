@@ -20,6 +20,8 @@ export const store = {
   page: { calls: null, hasOlder: false, error: null },
   /** The connection on screen, with its tools and log. */
   sheet: { name: null, connection: null, error: null },
+  /** The other machines of a shared project, and every machine name met so far. */
+  others: [],
   machines: new Set(),
 };
 
@@ -90,8 +92,14 @@ function forget() {
   seq = null;
 }
 
-function adoptStatus({ project, agents, connections }) {
-  Object.assign(store, { project, agents, connections });
+function adoptStatus({ project, agents, connections, machines = [] }) {
+  Object.assign(store, {
+    project,
+    agents,
+    connections,
+    others: machines.filter(({ name }) => name !== project.machine),
+  });
+  for (const { name } of machines) store.machines.add(name);
   for (const { machine } of [project, ...connections]) if (machine) store.machines.add(machine);
   if (store.query.agent !== null && !agents.some(({ name }) => name === store.query.agent)) {
     setQuery({ agent: null });

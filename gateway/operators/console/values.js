@@ -76,7 +76,12 @@ function entries(place, value, depth) {
   const row = ([name, item], index) => {
     const shown = entry(`${place}.${index}`, name, item, depth);
     const label = Array.isArray(value) ? `[${name}]` : /^\S(.*\S)?$/.test(name) ? name : write(name);
-    return h("div", { class: shown.tag !== "code" && "tall" }, h("dt", null, h("code", null, label)), h("dd", null, shown));
+    return h(
+      "div",
+      { class: shown.tag !== "code" && "tall" },
+      h("dt", null, h("code", null, label)),
+      h("dd", null, shown),
+    );
   };
   return h("dl.entries", null, pairs.map(row));
 }
@@ -115,11 +120,13 @@ export function argumentsPart(place, value) {
 export function gist(value) {
   const pairs = Object.entries(value ?? {});
   const plain = pairs.filter(([name, item]) => item !== "" && !isScript(name, item));
-  const texts = (plain.length ? plain : pairs).slice(0, 4).map(([, item]) => (typeof item === "string" ? item : write(item)));
+  const texts = (plain.length ? plain : pairs)
+    .slice(0, 4)
+    .map(([, item]) => (typeof item === "string" ? item : write(item)));
   return clip(texts.join(" · "), INLINE_CHARACTERS).replace(/[ \t\r\n]+/g, " ");
 }
 
-function content(place, item) {
+function answerItem(place, item) {
   const body = item?.type === "resource" ? item.resource : item;
   if (typeof body?.text === "string") return block(place, body.text);
   const data = body?.data ?? body?.blob;
@@ -135,7 +142,7 @@ export function answerPart(place, title, { result, error }) {
   if (error) return part(place, title, json(place, error));
   if (!result) return null;
   const items = Array.isArray(result.content) ? result.content : [];
-  const shown = items.slice(0, MAX_PARTS).map((item, index) => content(`${place}.${index}`, item));
+  const shown = items.slice(0, MAX_PARTS).map((item, index) => answerItem(`${place}.${index}`, item));
   if (items.length > MAX_PARTS) shown.push(json(`${place}.rest`, items.slice(MAX_PARTS)));
   return part(place, title, shown.length ? shown : json(place, result.structuredContent ?? result), result);
 }

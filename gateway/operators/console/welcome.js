@@ -7,13 +7,12 @@ import { languageSwitch } from "./settings.js";
 import { link } from "./store.js";
 
 /** The secret stays in its field until it is sent. The field has no name, so no form could put it in a URL. */
-function secretForm(name) {
+function secretForm(name, submit) {
   const onsubmit = (event) => {
     event.preventDefault();
     const field = event.target.elements.secret;
-    const secret = name === "token" ? field.value.trim() : field.value;
+    submit(field.value);
     field.value = "";
-    if (secret) link.signIn({ [name]: secret });
   };
   return h(
     "form.stack.tight",
@@ -22,20 +21,26 @@ function secretForm(name) {
     h(
       "div.controls",
       null,
-      h("input", { id: "secret", type: "password", autocomplete: "off", required: true, autofocus: name === "passphrase" }),
+      h("input", { id: "secret", type: "password", autocomplete: "off", required: true, maxlength: 1000 }),
       button("primary", t("welcome.enter"), { type: "submit" }),
     ),
   );
 }
 
 function content() {
-  const refusal = link.refusal && h("div", { role: "alert" }, notice("wait", "info", h("p", null, t(`welcome.${link.refusal}`))));
+  const refusal =
+    link.refusal && h("div", { role: "alert" }, notice("wait", "info", h("p", null, t(`welcome.${link.refusal}`))));
   if (link.phase === "passphrase") {
-    return [h("p", null, t("welcome.protected")), refusal, secretForm("passphrase")];
+    return [
+      h("p", null, t("welcome.protected")),
+      refusal,
+      secretForm("passphrase", (typed) => link.givePassphrase(typed)),
+    ];
   }
   if (link.phase === "signed_out") {
     const command = h("pre.command", null, "ecluse open");
-    return [refusal, h("p", null, t("welcome.run")), command, h("p.or", null, t("welcome.or")), secretForm("token")];
+    const form = secretForm("token", (pasted) => link.signIn({ token: pasted.trim() }));
+    return [refusal, h("p", null, t("welcome.run")), command, h("p.or", null, t("welcome.or")), form];
   }
   return h("p.muted", { role: "status" }, t(link.phase === "offline" ? "link.lost" : "link.connecting"));
 }

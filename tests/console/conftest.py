@@ -1,0 +1,68 @@
+"""Real Chromium, with consoles that fail their test if a script throws or a request leaves the gateway."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from console.driver import PATIENCE_MS, Console
+from console.standin import StandIn
+
+from support.programs import missing, on_path
+
+
+# Not for the whole session: while Playwright runs, no other test in this thread can start an event loop.
+@pytest.fixture(scope="module")
+def browser():
+    try:
+        from playwright.sync_api import expect, sync_playwright
+    except ImportError:
+        missing("playwright")
+    chromium = on_path("chromium")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a browser profile of its own."""
+    windows, faults = [], []
+
+    def visit(address, script=None, **options):
+        def check(request):
+            if request.url.startswith("http") and urlsplit(request.url).netloc != urlsplit(address).netloc:
+                faults.append(f"a request for {request.url}")
+
+        window = browser.new_context(**{"locale": "en-GB", "reduced_motion": "reduce"} | options)
+        windows.append(window)
+        window.set_default_timeout(PATIENCE_MS)
+        window.on("weberror", lambda fault: faults.append(fault.error.stack))
+        window.on("request", check)
+        if script:
+            window.add_init_script(script)
+        page = window.new_page()
+        page.goto(address)
+        return Console(page)
+
+    yield visit
+    for window in windows:
+        window.close()
+    assert not faults
+
+
+@pytest.fixture
+def open_console(project, visit):
+    """Opens the project's console as `ecluse open` does."""
+
+    def open_console(operator, **options):
+        console = visit(f"{project.runtime.console_url}#code={operator('console.ticket')['code']}", **options)
+        console.page.locator(".link.good").wait_for(state="attached")
+        return console
+
+    return open_console
+
+
+@pytest.fixture
+def standin():
+    with StandIn() as standin:
+        yield standin
