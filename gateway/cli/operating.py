@@ -246,7 +246,7 @@ def mode(
             raise EcluseError(f'No agent is named "{agent}" (agents: {known}). Use `ecluse mode AGENT MODE`.')
         if agent is not None and wanted is not None:
             operator.set_mode(agent, wanted)
-            modes[agent] = wanted
+            modes |= {each["name"]: each["mode"] for each in operator.status()["agents"]}
         for each in [agent] if agent else modes:
             screen.say("agent_mode", agent=each, mode=modes[each].title())
 

@@ -3,6 +3,7 @@
 However the demo ends, even killed, that pipe closes: the gateway shuts down and the folder goes.
 """
 
+import logging
 import os
 import shutil
 import signal
@@ -34,6 +35,7 @@ def main(folder: Path) -> None:
         run(["serve", "--config", str(folder / CONFIG_NAME), "--home", str(folder / HOME)])
     finally:
         if ended.is_set():
+            logging.shutdown()  # Windows cannot remove an open file
             shutil.rmtree(folder, ignore_errors=True)
 
 

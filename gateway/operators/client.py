@@ -1,6 +1,5 @@
 """The operator client, Écluse's only public Python interface. See docs/python-client.md."""
 
-import ipaddress
 import itertools
 import json
 import queue
@@ -15,8 +14,9 @@ from urllib.parse import urlsplit
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
+from ..addresses import is_loopback
 from ..errors import EcluseError
-from ..state import State, find_config, find_home, locate
+from ..state import find_config, find_home, locate
 from .shapes import (
     Agent,
     Call,
@@ -72,14 +72,6 @@ class NotRunningError(DisconnectedError):
     """No gateway serves the project on this machine."""
 
 
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-
-
 def _given(**params: Any) -> dict[str, Any]:
     return {key: value for key, value in params.items() if value is not None}
 
@@ -113,7 +105,7 @@ class Operator:
                 connect(
                     url,
                     ssl=tls,
-                    proxy=None if _is_loopback(url) else True,
+                    proxy=None if is_loopback(urlsplit(url).hostname or "") else True,
                     compression=None,
                     max_size=None,
                     open_timeout=timeout,
@@ -146,7 +138,7 @@ class Operator:
         timeout: float = TIMEOUT_SECONDS,
     ) -> Self:
         """Connect to the gateway of a project on this machine, found as the commands find it."""
-        state: State = locate(find_config(config), find_home(home))
+        state = locate(find_config(config), find_home(home))
         if (runtime := state.running()) is None:
             raise NotRunningError(
                 f'No gateway is running for the project "{state.project_id}". Start it with `ecluse serve`.'

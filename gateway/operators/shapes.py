@@ -85,8 +85,8 @@ class Change(TypedDict):
 class Tool(Classification):
     name: str
     upstream_name: str
-    description: str | None
-    annotations: dict[str, Any] | None
+    description: str
+    annotations: dict[str, Any]
     problem: str | None
     withheld: bool
     change: Change | None
@@ -122,12 +122,20 @@ class Project(TypedDict):
     journal_error: str | None
 
 
+class Machine(TypedDict):
+    name: str
+    seen_at: float
+    alive: bool
+    connections: list[dict[str, str]]
+
+
 class Status(TypedDict):
     locked: bool
     seq: int
     project: Project
     agents: list[Agent]
     connections: list[Connection]
+    machines: list[Machine]
     open_calls: list[Call]
 
 

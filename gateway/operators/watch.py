@@ -23,7 +23,7 @@ from .watch_screen import Screen
 STILL_SECONDS = 1.1  # above the longest wait before a held key repeats on Windows, 1 s
 WARY_SECONDS = 15.0  # how long a reader may go on believing that a settled card is still there
 TICK_SECONDS = 0.05
-REDIAL_SECONDS = 0.5
+RETRY_SECONDS = 0.5
 EVENTS_A_TICK = 500  # a flood of calls must not starve the keyboard
 NEWS_KEPT = 20  # lines that wait while a card is on show
 ENTER = ("\r", "\n")
@@ -49,6 +49,7 @@ class Watch:
         self._words = screen.words
         self._cards_only = cards_only
         self._online = True
+        self._troubled = False  # by a journal that cannot be read
         self._quit = False
         self._waiting: dict[str, Call] = {}  # in the order in which they will be shown
         self._shown: Call | None = None
@@ -84,18 +85,28 @@ class Watch:
             self._follow()
             self._draw()
             self._listen()
+            self._troubled = False
+        except OperatorError as error:
+            if not self._online:
+                raise  # it no longer lets us in
+            if not self._troubled:
+                self._troubled = True
+                self._screen.say("cannot_show", "bold red", message=error)
+            self._idle()
         except DisconnectedError:
             self.operator.close()
             if self._online:
                 self._online = False
                 self._screen.say("gateway_lost", "bold red")
 
+    def _idle(self) -> None:
+        self._quit = self._keyboard.read(RETRY_SECONDS).lower() == "q"
+        self._keys_off()
+
     # What the gateway says
 
     def _redial(self) -> None:
-        if self._keyboard.read(REDIAL_SECONDS).lower() == "q":
-            self._quit = True
-            return
+        self._idle()
         try:
             self.operator = self._dial(self.operator.seq)
         except ConfigError:
@@ -103,7 +114,6 @@ class Watch:
         self._online = True
         self._screen.say("gateway_back", "green")
         self._drawn = []
-        self._keys_off()
         self._load(self.operator.welcome)
         self._refresh()
 
@@ -177,7 +187,7 @@ class Watch:
             return self.operator.call(call_id)
         except OperatorError as error:
             if error.reason != "not_found":
-                raise DisconnectedError(str(error)) from error  # its journal is away: try again later
+                raise
             return None
 
     def _taken_away(self, shown: Call, now: Call | None) -> None:

@@ -23,6 +23,7 @@ class Line(NamedTuple):
     text: str
     style: str = ""
     quoted: bool = False
+    aside: str = ""  # follows the text, or goes under it where there is no room
 
 
 def short(name: object) -> str:
@@ -63,9 +64,9 @@ def summary(call: Call, words: Words) -> Line:
         visible(call["id"]),
         state_name(call, words).ljust(STATE_WIDTH),
         visible(short(call["agent"])),
-        visible(action_name(call)) + _reason(call, words),
+        visible(action_name(call)),
     )
-    return Line("  ".join(columns), _STATE_STYLES.get(call["state"], ""))
+    return Line("  ".join(columns), _STATE_STYLES.get(call["state"], ""), aside=_reason(call, words))
 
 
 def _is_flat(value: Any) -> bool:

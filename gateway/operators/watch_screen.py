@@ -33,9 +33,10 @@ class Screen:
 
     def _rows(self, line: Line, width: int | None, margin: str, continued: str) -> list[str]:
         if not line.quoted:
-            if width is None or len(line.text) <= width:
-                return [line.text]
-            return textwrap.wrap(line.text, width, break_on_hyphens=False)
+            if width is None or len(line.text + line.aside) <= width:
+                return [line.text + line.aside]
+            under = [line.aside.rjust(min(len(line.text), width))] if line.aside else []
+            return textwrap.wrap(line.text, width, break_on_hyphens=False) + under
         if width is None or (line.text.isascii() and len(line.text) <= width - len(margin)):
             return [margin + line.text]
         # Cut here, not by the terminal, so that every row has its margin.

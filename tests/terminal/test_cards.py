@@ -100,7 +100,10 @@ def test_nothing_that_an_agent_or_server_writes_is_a_control_character(text, val
     call = HELD | dict.fromkeys(("tool", "operation", "preview", "twin", "reason"), text)
     call |= {"arguments": {text: value}, "result": {"content": [value]}, "error": {"message": value}}
     call |= {"inspection": {"by": text, "note": text, "outcome": None}}
-    assert all(line.text.isprintable() for line in [*card(call, Words("en")), summary(call, Words("en"))])
+    assert all(
+        (line.text + line.aside).isprintable()
+        for line in [*card(call, Words("en")), summary(call, Words("en"))]
+    )
 
 
 class Terminal(io.TextIOWrapper):

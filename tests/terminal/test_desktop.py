@@ -13,11 +13,6 @@ HELD = {"state": "awaiting_approval", "agent": "ada", "tool": "editor_build", "l
 UNKNOWN = HELD | {"state": "unknown", "tool": "editor_bridge"}
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(desktop, "_burst", desktop._Burst())

@@ -1,0 +1,245 @@
+"""`watch` on a real gateway. The test holds the keyboard and the clock: no race is left to luck."""
+
+import pytest
+
+from ecluse.operators.client import Operator, OperatorError
+from ecluse.operators.watch import STILL_SECONDS, WARY_SECONDS, Watch
+from ecluse.operators.watch_keys import Keyboard
+from ecluse.operators.watch_screen import Screen
+from support.harness import NOTE, until
+
+
+class User(Keyboard):
+    present = True
+
+    def __init__(self, project, capsys):
+        self.now, self.typed, self.lines, self.unread, self.rings = 0.0, "", [], "", 0
+        self._capsys = capsys
+        screen = Screen("en")
+        screen.bell = lambda: setattr(self, "rings", self.rings + 1)
+
+        def dial(after=None):
+            return Operator.local(project.path, project.home, after=after)
+
+        self.watch = Watch(dial(), dial, screen, self, clock=lambda: self.now)
+
+    def read(self, timeout):
+        typed, self.typed = self.typed, ""
+        return typed
+
+    def line(self):
+        return self.lines.pop(0)
+
+    def step(self):
+        self.watch.step()
+        self.unread += self._capsys.readouterr().out
+        return self.unread
+
+    def sees(self, text):
+        """No time passes meanwhile."""
+        before, _, self.unread = until(lambda: text in self.step() and self.unread, text).partition(text)
+        return before
+
+    def waits(self, seconds=STILL_SECONDS + 0.01):
+        self.now += seconds
+        self.step()
+
+    def waits_for(self, text):
+        until(lambda: self.waits() or text in self.unread, text)
+        return self.sees(text)
+
+    def presses(self, keys):
+        self.typed = keys
+        self.step()
+
+
+@pytest.fixture
+def operator(project):
+    project.stub("editor", confirm=True)
+    return project.serve()
+
+
+@pytest.fixture
+def user(project, operator, capsys):
+    user = User(project, capsys)
+    yield user
+    user.watch.operator.close()
+
+
+@pytest.fixture
+def hold(project, operator):
+    def hold(what, agent="ada", **more):
+        request = project.agent(agent).start("editor_build", what=what, **more)
+        event = operator.event(lambda event: event.get("call", {}).get("arguments", {}).get("what") == what)
+        request.call_id = event["call"]["id"]
+        return request
+
+    return hold
+
+
+def built(project):
+    return [entry["arguments"]["what"] for entry in project.ran("editor")]
+
+
+def waiting(operator):
+    return [call["arguments"]["what"] for call in operator("calls.list", state="awaiting_approval")["calls"]]
+
+
+def test_keys_typed_ahead_held_down_or_pasted_answer_nothing(project, operator, user, hold):
+    user.waits_for("[q] Quit")
+    first, second = hold("pier"), hold("crane")
+    user.typed = "a"
+    user.sees('"pier"')
+    user.presses("a")
+    user.waits(STILL_SECONDS - 0.01)
+    user.presses("a")
+    assert waiting(operator) == ["crane", "pier"]
+
+    # The key waits in the terminal for longer than the stillness asked for.
+    user.now += 60
+    user.presses("a")
+    for keys in ("\x1b[A", "a\n", "aa", "x"):
+        user.waits_for("[a] Allow once")
+        user.presses(keys)
+        user.presses("a")
+    assert waiting(operator) == ["crane", "pier"]
+
+    user.waits_for("[a] Allow once")
+    user.presses("a")
+    assert first.result().state == "succeeded"
+    user.sees('"crane"')
+    user.waits(1.0)  # the slowest first repeat
+    for _ in range(100):
+        user.presses("a")
+        user.waits(0.05)
+    assert waiting(operator) == ["crane"]
+
+    user.waits_for("[a] Allow once")
+    user.presses("A")
+    assert second.result().state == "succeeded"
+    assert built(project) == ["pier", "crane"]
+
+
+def test_a_new_card_rings_but_never_takes_the_place_of_the_one_shown(project, operator, user, hold):
+    first = hold("pier")
+    user.waits_for("[a] Allow once")
+    second = hold("crane")
+    hold("dock")
+    assert "crane" not in user.sees("More requests are waiting. [n] Next request")
+    assert user.rings >= 2
+    user.presses("c")
+    assert first.result().state == "cancelled"
+    assert operator.agent_state("ada") != "stopped"
+
+    assert '"crane"' in user.waits_for("[n] Next request")
+    user.presses("n")
+    assert '"dock"' in user.waits_for("[n] Next request")
+    user.presses("n")
+    assert '"crane"' in user.waits_for("[n] Next request")
+    user.presses("a")
+    assert second.result().state == "succeeded"
+    assert (built(project), waiting(operator)) == (["crane"], ["dock"])
+
+
+def test_a_card_that_replaces_one_answered_elsewhere_needs_enter(project, operator, user, hold):
+    first, second = hold("pier"), hold("crane")
+    user.waits_for("[a] Allow once")
+    project.operator(name="Noor")("calls.close", id=first.call_id)
+    assert "Closed by Noor." in user.sees('"crane"')
+    for _ in range(2):
+        user.waits(WARY_SECONDS * 10)
+        user.presses("a")
+    assert waiting(operator) == ["crane"]
+
+    user.waits()
+    user.presses("\n")
+    user.sees("[a] Allow once")
+    user.presses("a")
+    assert second.result().state == "succeeded"
+    assert built(project) == ["crane"]
+
+
+def test_a_key_that_loses_the_race_answers_no_other_card(project, operator, user, hold, monkeypatch):
+    first, _ = hold("pier"), hold("crane")
+    user.waits_for("[a] Allow once")
+
+    def beaten(timeout):
+        monkeypatch.undo()
+        project.operator(name="Noor")("calls.close", id=first.call_id)
+        return "a"
+
+    monkeypatch.setattr(user, "read", beaten)
+    user.sees("Closed by Noor.")
+    user.waits_for("Press Enter")
+    assert (built(project), waiting(operator)) == ([], ["crane"])
+
+
+def test_refusing_stops_the_agent_and_only_the_agent_named_is_resumed(project, operator, user, hold):
+    request = hold("pier")
+    user.waits_for("[r] Refuse")
+    user.presses("r")
+    assert request.result().verdict == ("refused", "denied")
+    user.waits_for("[g] Resume")
+    user.presses("s")
+    user.sees("Agent bob is stopped.")
+    user.waits_for("[g] Resume")
+    user.lines = ["bob"]
+    user.presses("g")
+    assert [operator.agent_state(name) for name in ("ada", "bob")] == ["stopped", "idle"]
+    user.sees("Agent bob may go on.")
+    user.waits_for("[g] Resume")
+    user.presses("g")
+    assert operator.agent_state("ada") == "idle"
+    assert built(project) == []
+
+
+def test_an_unknown_result_shows_its_late_answer_and_takes_an_inspection(project, capsys):
+    project.stub("editor", timeout_seconds=0.2)
+    operator = project.serve()
+    script, release = project.latch()
+    lost = project.agent().call("editor_build", do=script | {"text": "built after all"})
+    user = User(project, capsys)
+    with user.watch.operator:
+        assert "[a]" not in user.waits_for("[i] Record an inspection")
+        release()
+        user.sees("built after all")
+        user.waits_for("[i] Record an inspection")
+        user.lines = ["short", ""]
+        user.presses("i")
+        user.sees("Too short")
+        assert operator.locked()
+        user.waits_for("[i] Record an inspection")
+        user.lines = [NOTE]
+        user.presses("i")
+        user.sees("The lock is lifted.")
+    assert operator("calls.get", id=lost.id)["inspection"]["note"] == NOTE
+    assert user.rings == 1
+
+
+def test_it_outlives_a_restart_and_keys_are_off_meanwhile(project, user, hold):
+    request = hold("pier")
+    user.waits_for("[a] Allow once")
+    project.kill()
+    user.sees("The gateway is not answering")
+    user.presses("a")
+    operator = project.serve()
+    project.agent("bob").call("editor_look")
+    user.sees("The gateway is back")
+    user.presses("a")
+    assert waiting(operator) == ["pier"]
+    assert '"pier"' in user.waits_for("[a] Allow once")
+    user.presses("a")
+    assert project.agent().call("gateway_wait", call_id=request.call_id).state == "succeeded"
+    user.sees("bob  editor_look")
+
+
+def test_a_card_that_cannot_be_read_is_said_so_once_and_comes_later(user, hold, monkeypatch):
+    def unreadable(call_id):
+        raise OperatorError(-32004, "The journal is away.", {"reason": "journal_unavailable"})
+
+    monkeypatch.setattr(user.watch.operator, "call", unreadable)
+    hold("pier")
+    user.sees("The journal is away.")
+    user.waits()
+    monkeypatch.undo()
+    assert "journal" not in user.waits_for("[a] Allow once")
