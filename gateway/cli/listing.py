@@ -80,6 +80,7 @@ def _suggestions(connections: list[Connection], words: Words) -> Iterator[str]:
         yield f"# {words('tools_no_connection')}"
     for each, found in reads:
         if not found:
+            yield ""
             yield "# " + words(
                 "suggest_none" if each["tools"] else "suggest_no_tools", connection=each["name"]
             )

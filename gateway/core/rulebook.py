@@ -12,7 +12,10 @@ from .matching import Conditions, Names, meets, objects_in, texts_at
 from .replies import JSON_LIMIT, WINDOW, Replies
 
 UNCLEAR = Finding(
-    "mutating", locks=True, unclear=True, why="It is judged by the operation inside it, and none is clear."
+    "mutating",
+    locks=True,
+    unclear=True,
+    why="Each call is judged by the operation inside it. With none clear, it is mutating.",
 )
 UNLISTED = Finding("mutating", why="The operation inside is not a known read.")
 DESCRIBED: Mapping[Effect, Finding] = {
@@ -84,7 +87,12 @@ class Rulebook(Connector):
 
     def _on_operation(self, tool: str, operation: str | None, rules: list[Rule]) -> list[Finding]:
         # A rule on the dispatcher's own name cannot vouch for everything inside it.
-        said = [rule.says if rule.operations else replace(rule.says, effect=None) for rule in rules]
+        said = [
+            replace(rule.says, effect=None)
+            if rule.says.effect == "read" and not rule.operations
+            else rule.says
+            for rule in rules
+        ]
         if operation is None:
             # It could be any operation, so it takes the strictest word on any of them.
             inside = [rule.says for rule in self.rules if rule.operations and tool in rule.tools]

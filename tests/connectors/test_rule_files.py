@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from ecluse.config.load import load_config
 from ecluse.config.text import ConfigError
 from ecluse.core.classify import Policy, classify
 from ecluse.upstream.connectors import load_connector
@@ -46,6 +47,14 @@ def test_the_manuals_examples_make_one_working_file(load):
     )
 
 
+@pytest.mark.parametrize("page", ["uefn", "blender", "meshy", "tripo", "higgsfield", "images"])
+def test_each_page_opens_with_a_connection_that_loads(tmp_path, page):
+    text = MANUAL.with_name(f"{page}.md").read_text(encoding="utf-8")
+    example = re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1]
+    (tmp_path / "ecluse.toml").write_text(f'[project]\nid = "harbour"\n{example}', encoding="utf-8")
+    assert [each.kind for each in load_config(tmp_path / "ecluse.toml").connections.values()] == [page]
+
+
 def test_a_users_file_speaks_before_the_built_in_one(load):
     connector = load(
         """
@@ -71,6 +80,12 @@ def test_a_glob_on_tools_does_not_vouch_for_a_dispatchers_operations(load):
     connector = load('tools = [{ names = ["*"], effect = "read" }]\ndispatchers.run.name_argument = "op"')
     assert judge(connector, "other").effect == "read"
     assert judge(connector, "run", op="Erase").effect == "mutating"
+
+
+def test_a_rule_on_a_dispatcher_may_tighten_all_of_it(load):
+    connector = load('tools = [{ names = ["call_tool"], effect = "mutating" }]', "uefn")
+    read = {"toolset_name": "VerseToolset.VerseToolset", "tool_name": "ReadFile"}
+    assert judge(connector, "call_tool", **read).effect == "mutating"
 
 
 def test_an_unclear_operation_is_held_if_any_operation_is(load):

@@ -5,6 +5,8 @@ import re
 import sys
 import tomllib
 
+from ecluse.cli import listing
+from ecluse.operators.watch_screen import Screen
 from support.harness import tool
 
 UNKNOWN_SERVER = [
@@ -83,12 +85,31 @@ def test_suggestions_are_rules_to_paste_and_none_applies_by_itself(project):
     assert tomllib.loads(printed(project, "--suggest")) == {}
 
 
+def test_withheld_repaired_and_changed_tools_are_pointed_out_and_not_suggested(project, capsys):
+    project.stub("music", [tool(name) for name in ("get_a", "get_b", "get_c")])
+    music = project.serve().connection("music")
+    withheld, repaired, changed = music["tools"]
+    withheld |= {"withheld": True, "problem": "Its schema is not an object."}
+    repaired |= {"problem": "Its schema had no type.\x1b[2J"}
+    changed |= {"change": {"diff": "", "digest": "1"}}
+    listing._show([music], Screen("en", also=listing.PHRASES))
+    text = capsys.readouterr().out
+    assert "music_get_a is withheld from agents. Its schema is not an object." in text
+    assert "music_get_b: Its schema had no type.[U+001B]" in text
+    assert re.search("music_get_c: .* `ecluse accept`", text)
+    assert listing._likely_reads(music) == [repaired]
+
+
 def test_a_users_own_rule_file_is_used(project):
     rules = '[[tools]]\nnames = ["build"]\npaid = true\n[[replies]]\nmeans = "unknown"\nstarts = ["lost"]\n'
     (project.root / "mine.toml").write_text(rules)
     project.stub("editor", rules="mine.toml")
-    project.serve()
+    operator = project.serve()
     ada = project.agent()
     assert row(printed(project), "editor_build")[3] == "yes"
     assert ada.call("editor_build", do={"text": "lost"}).state == "succeeded"
     assert ada.call("editor_build", do={"text": "lost", "is_error": True}).state == "unknown"
+
+    (project.root / "mine.toml").write_text(rules.replace("true", "false"))
+    operator("config.reload")
+    assert not operator("tools.classify", connection="editor", tool="build")["paid"]
