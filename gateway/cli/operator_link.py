@@ -15,11 +15,14 @@ TOKEN_VARIABLE = "ECLUSE_OPERATOR_TOKEN"
 
 
 def _ask_passphrase() -> str:
+    from ..operators.words import Words, system_language
+
     try:
         if sys.stdin is None:
             typed = ""
         elif sys.stdin.isatty():
-            typed = getpass.getpass("Operator passphrase: ")
+            # The project's own language is only told after the passphrase.
+            typed = getpass.getpass(Words(system_language())("ask_passphrase"))
         else:
             # PowerShell may put a byte order mark before what it pipes.
             line = sys.stdin.buffer.readline()

@@ -124,4 +124,5 @@ def keyboard() -> Keyboard:
         import msvcrt
 
         return WindowsKeyboard(msvcrt)
-    return UnixKeyboard()
+    else:
+        return UnixKeyboard()

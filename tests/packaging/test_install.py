@@ -64,7 +64,7 @@ def test_the_wheel_holds_every_file_and_runs_the_demo(source, tmp_path):
         f"{package}/{path.relative_to(source / folder).as_posix()}"
         for folder, package in PACKAGES.items()
         for path in (source / folder).rglob("*")
-        if path.is_file() and path.name != "README.md"
+        if path.is_file()
     }
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path / "dist", source, cwd=tmp_path)
     [wheel] = (tmp_path / "dist").glob("*.whl")

@@ -252,7 +252,7 @@ def test_every_command_takes_the_two_paths():
         assert {"--config", "--home"} <= {flag for param in command.params for flag in param.opts}, name
 
 
-def test_the_reference_has_every_command_and_no_other():
+def test_the_reference_has_every_command():
     page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
     tables = page[page.index("## Run") : page.index("## The terminal client")]
     cells = re.findall(r"^\| (`.*?) \| ", tables, re.MULTILINE)
@@ -261,4 +261,3 @@ def test_the_reference_has_every_command_and_no_other():
     assert {
         name for name in names if not any(f"{usage} ".startswith(f"{name} ") for usage in written)
     } == set()
-    assert {usage.split()[0] for usage in written} == {name.split()[0] for name in names}

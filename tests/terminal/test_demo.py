@@ -2,6 +2,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import psutil
@@ -29,7 +30,12 @@ def scratch(project):
 
 
 def alive(processes):
-    return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+    found = []
+    for each in processes:
+        with suppress(psutil.NoSuchProcess):
+            if each.is_running() and each.status() != psutil.STATUS_ZOMBIE:
+                found.append(each)
+    return found
 
 
 def test_auto_runs_in_french_on_a_legacy_code_page_and_leaves_the_users_things_alone(project, scratch):

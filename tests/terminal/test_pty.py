@@ -49,7 +49,7 @@ def test_watch_ignores_a_key_typed_before_it_started_and_asks_for_the_passphrase
     project.agent().start("editor_build")
     call_id = operator.held()["id"]
     passphrase.store(project.state, "sésame, open")
-    with Terminal(project, "watch") as terminal:
+    with Terminal(project, "watch", LANGUAGE="en") as terminal:
         terminal.expect("passphrase: ")
         terminal.type("sésame, open\na")
         terminal.expect(call_id)
