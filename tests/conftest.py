@@ -3,6 +3,11 @@ import pytest
 from support.harness import Project
 
 
+@pytest.fixture(autouse=True)
+def _no_real_keyring(monkeypatch):
+    monkeypatch.setenv("ECLUSE_KEYRING", "off")
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

@@ -57,6 +57,9 @@ class Dialer:
         from ..files.tools import FileTools
         from .builtin import FilesLink
 
-        rule_files = [config.resolve(each.rules) for each in config.connections.values() if each.rules]
-        tools = FileTools(config.root, [config.path, self._state.home, *rule_files])
+        files = [config.project.tls_cert, config.project.tls_key]
+        files += [each.rules for each in config.connections.values()]
+        # The home holds other projects' tokens too, but a project that lies inside it must stay usable.
+        state = self._state.folder if config.root.is_relative_to(self._state.home) else self._state.home
+        tools = FileTools(config.root, [config.path, state, *(config.resolve(file) for file in files if file)])
         return lambda around: FilesLink(around, tools)

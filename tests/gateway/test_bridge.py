@@ -1,0 +1,63 @@
+"""`ecluse stdio`."""
+
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.harness import ECLUSE, LEGACY, LOCKED, MODERN, SILENT, StdioAgent
+
+
+def test_bridges_that_start_together_share_one_gateway(project):
+    project.stub("editor", timeout_seconds=0.5)
+    project.save()
+    with ThreadPoolExecutor() as pool:
+        ada, bob = pool.map(project.stdio_agent, ["ada", "bob"])
+    assert ada.call("editor_build", do=SILENT).state == "unknown"
+    assert bob.call("editor_build").verdict == LOCKED
+
+
+@pytest.mark.parametrize("protocol", [LEGACY, MODERN])
+def test_a_bridge_outlives_the_gateway_and_sends_nothing_again(project, protocol):
+    project.stub("editor")
+    project.serve()
+    ada = project.stdio_agent(protocol=protocol)
+    request = ada.start("editor_build", do=SILENT)
+    project.arrived("editor")
+    project.kill()
+    cut = request.result()
+    assert cut["isError"] and "may have been sent" in cut.text
+    assert ada.call("editor_look", do={"text": "île"}).text == "île"
+    assert ada.call("editor_build", do=SILENT).state == "unknown"
+    assert len(project.ran("editor")) == 1
+    assert project.command("shutdown").returncode == 0
+    assert ada.call("editor_build").verdict == LOCKED
+
+
+def test_a_held_call_does_not_block_the_bridge_and_is_not_sent_once_the_client_has_left(project):
+    project.stub("editor", confirm=True)
+    operator = project.serve()
+    ada = project.stdio_agent()
+    ada.start("editor_build")
+    card = operator.held()
+    assert ada.call("editor_look").state == "succeeded"
+    ada.process.stdin.close()
+    assert ada.process.wait(30) == 0
+    operator("calls.approve", id=card["id"])
+    project.agent("bob").call("editor_look")
+    assert operator.calls("queued") and project.ran("editor") == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has Job Objects in place of process groups")
+def test_the_gateway_outlives_the_process_group_of_the_bridge_that_started_it(project):
+    project.stub("editor")
+    project.save()
+    in_a_group = [sys.executable, "-c", "import os, sys; os.setsid(); os.execv(sys.argv[1], sys.argv[1:])"]
+    ada = StdioAgent([*in_a_group, *ECLUSE, "stdio", "--agent", "ada"], project.env).greet()
+    started = project.state.running()
+    os.killpg(ada.process.pid, signal.SIGKILL)
+    ada.close()
+    assert project.stdio_agent("bob").call("editor_look").state == "succeeded"
+    assert project.state.running() == started
