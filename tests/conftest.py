@@ -1,6 +1,7 @@
 import pytest
 
 from support.harness import Project
+from support.postgres import postgres  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
