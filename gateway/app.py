@@ -1,6 +1,7 @@
 """The gateway's HTTP doors, behind one check of `Host` and `Origin`."""
 
 import os
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,6 +11,8 @@ from .addresses import is_loopback
 from .agents.endpoint import McpEndpoint
 from .agents.verdicts import answer_hook
 from .journal.records import Change
+from .operations.call_log import CallLog
+from .operations.health import answer_health
 from .operators import views
 from .operators.alerts import needs_a_human
 from .operators.server import OperatorEndpoint
@@ -23,6 +26,25 @@ class App:
         self.mcp = McpEndpoint(project)
         self.operators = OperatorEndpoint(project)
         project.gate.mirror.followers.append(self._notify_desktop)
+        self._metrics: Callable[[Scope, Send, dict[str, str]], Awaitable[None]] | None = None
+        self._start_operations()
+
+    def _start_operations(self) -> None:
+        """What is off is not even imported."""
+        project, settings = self._project, self._project.config.operations
+        CallLog(project.gate.mirror)
+        if settings.metrics:
+            from .operations.metrics import Metrics
+
+            self._metrics = Metrics(project, self.operators.access)
+        if settings.tracing:
+            from .operations.tracing import Tracing
+
+            Tracing(project)
+        if settings.webhook_url:
+            from .operations.webhook import Webhook
+
+            Webhook(project)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = web.headers_of(scope), scope["path"].rstrip("/")
@@ -42,6 +64,10 @@ class App:
                 await answer_hook(self._project, receive, send, headers)
             elif (scope["method"], path) in (("GET", "/status"), ("POST", "/shutdown")):
                 await self._control(send, headers, stop=path == "/shutdown")
+            elif scope["method"] in ("GET", "HEAD") and path == "/health":
+                await answer_health(self._project, send)
+            elif (scope["method"], path) == ("GET", "/metrics") and self._metrics:
+                await self._metrics(scope, send, headers)
             else:
                 await self._pages(scope, receive, send)
         except HttpError as error:

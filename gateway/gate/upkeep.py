@@ -15,6 +15,9 @@ from .gate import Gate
 
 TICK_SECONDS = 0.5
 HEARTBEATS_PER_LEASE = 10
+SLOWEST_HEARTBEAT_SECONDS = 1
+# After an outage or a stall of the database every lease looks old, so the others get time to renew theirs.
+BEATS_BEFORE_JUDGING = 3
 
 
 async def expire_calls(gate: Gate) -> None:
@@ -52,20 +55,22 @@ def ask_again_where_tools_changed(gate: Gate, connection: Connection) -> None:
 async def hold_lease(gate: Gate) -> None:
     """Show other machines that this one lives, and settle the running calls of those that do not."""
 
-    def beat(tx: Transaction, may_judge: bool) -> None:
+    def beat(tx: Transaction, suspects: set[str], steady_until: float) -> float:
         tx.renew_lease(gate.rules.machine_id)
-        lease = gate.limits.lease_seconds
-        for machine_id, name, seen_at, _ in tx.machines() if may_judge else ():
-            if machine_id != gate.rules.machine_id and tx.now - seen_at > lease:
+        for machine_id, name, seen_at, _ in tx.machines() if suspects and tx.now <= steady_until else ():
+            if machine_id in suspects and tx.now - seen_at > gate.limits.lease_seconds:
                 decisions.abandon(tx, gate.rules, [machine_id], f"The gateway on {name} fell silent.")
+        return tx.now
 
-    # After an outage of the database every lease looks old, so the others get time to renew theirs.
-    beats = 0
+    beats, steady_until = 0, 0.0
     while True:
-        began = elapsed()
+        began, lease = elapsed(), gate.limits.lease_seconds
+        busy = {call.machine_id for call in gate.mirror.open.values() if call.state == "running"}
+        suspects = busy - {gate.rules.machine_id} if beats >= BEATS_BEFORE_JUDGING else set()
         try:
-            await gate.journal.write(partial(beat, may_judge=beats >= 3))
-            beats += 1
+            now = await gate.journal.write(partial(beat, suspects=suspects, steady_until=steady_until))
+            beats, steady_until = beats + 1 if now <= steady_until else 1, now + lease / 2
         except JournalError:
             beats = 0
-        await anyio.sleep(max(0, began + gate.limits.lease_seconds / HEARTBEATS_PER_LEASE - elapsed()))
+        pause = min(lease / HEARTBEATS_PER_LEASE, SLOWEST_HEARTBEAT_SECONDS)
+        await anyio.sleep(max(0, began + pause - elapsed()))

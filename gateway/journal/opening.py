@@ -3,14 +3,22 @@
 import json
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ..core.calls import UNFINISHED
 from ..state import State, write_private
 from .engine import Engine, JournalError
 from .schema import prepare
 from .sqlite import SqliteEngine
+
+if TYPE_CHECKING:
+    from .postgres import PostgresEngine
+
+# In the marker's place for an engine, while the history is part here and part there.
+MIGRATING = "migrating"
 
 
 def _marker(state: State) -> Path:
@@ -40,43 +48,86 @@ def machine_id(state: State) -> str:
     return path.read_text("ascii", "replace").strip()
 
 
-def connector(state: State, database: str | None) -> Callable[[], Engine]:
-    if not database:
-        return partial(SqliteEngine, state.journal)
+def _afresh(state: State) -> str:
+    return f"To give up its history and its lock instead, delete {_marker(state)}."
+
+
+def _gone(state: State, where: object) -> JournalError:
+    message = f"The journal {where} is missing, empty or another one: restore it."
+    return JournalError(f"{message}\n{_afresh(state)}")
+
+
+def open_sqlite(state: State, known: dict[str, str] | None) -> tuple[SqliteEngine, str]:
+    """The state folder's own journal, up to date, and its uid."""
+    # SQLite would delete the write-ahead log of an empty file, and that may be all that is left.
+    if known and not (state.journal.exists() and state.journal.stat().st_size):
+        raise _gone(state, state.journal)
+    with ExitStack() as on_error:
+        engine = on_error.enter_context(closing(SqliteEngine(state.journal)))
+        uid = prepare(engine, may_create=known is None)
+        if uid is None or (known and known["uid"] not in (uid, "")):
+            raise _gone(state, state.journal)
+        on_error.pop_all()
+    return engine, uid
+
+
+def connector(state: State, database: str) -> Callable[[], "PostgresEngine"]:
     try:
         from .postgres import PostgresEngine
     except ImportError as error:
         raise JournalError(
             '`database` needs the PostgreSQL driver. In Écluse\'s folder, run `pip install ".[postgres]"`.'
         ) from error
-    return partial(PostgresEngine, database, state.project_id)
+    return partial(PostgresEngine, database, state.project_id, machine_id(state))
 
 
-def _has_history(state: State) -> bool:
-    with closing(SqliteEngine(state.journal)) as engine:
-        return bool(engine.run("SELECT 1 FROM calls UNION ALL SELECT 1 FROM agents LIMIT 1"))
+def join(state: State, engine: "PostgresEngine", known: dict[str, str] | None) -> str:
+    """Bring the shared journal up to date, check that this machine may use it, and return its uid."""
+    uid = prepare(engine, may_create=known is None)
+    if uid is None or (known and known["uid"] not in (uid, "")):
+        raise _gone(state, "in the database")
+    if engine.has_twin():
+        raise JournalError(
+            "This state folder is a copy: a gateway is running elsewhere under the same identity.\n"
+            f"To make this a machine of its own, delete {state.folder / 'machine'}."
+        )
+    return uid
+
+
+def _leave_sqlite(state: State, known: dict[str, str]) -> None:
+    engine, _ = open_sqlite(state, known)
+    with closing(engine):
+        if any(engine.run(f"SELECT 1 FROM {table} LIMIT 1") for table in ("calls", "agents", "operators")):
+            raise JournalError("This project's history and lock are still in SQLite. Run `ecluse migrate`.")
+
+
+def _open_shared(state: State, database: str, known: dict[str, str] | None) -> Callable[[], Engine]:
+    # A marker that cannot be read may have named either engine.
+    if known and (known["engine"] == "sqlite" or (not known["engine"] and state.journal.exists())):
+        _leave_sqlite(state, known)
+        known = None
+    connect = connector(state, database)
+    with closing(connect()) as engine:
+        uid = join(state, engine, known)
+    if known != {"engine": engine.name, "uid": uid}:
+        remember(state, engine.name, uid)
+    return connect
 
 
 def open_engines(state: State, database: str | None) -> Callable[[], Engine]:
     """Check and upgrade the journal, and return the way to connect to it."""
     known = remembered(state)
-    afresh = f"To give up its history and its lock instead, delete {_marker(state)}."
-    if database and known and known["engine"] == "sqlite":
-        if _has_history(state):
-            raise JournalError("This project's history and lock are still in SQLite. Run `ecluse migrate`.")
-        known = None
-    if not database and known and known["engine"] == "postgresql":
-        raise JournalError(f"This project's journal is in PostgreSQL: put `database` back.\n{afresh}")
-    where = "in the database" if database else str(state.journal)
-    gone = JournalError(f"The journal {where} is missing, empty or another one: restore it.\n{afresh}")
-    # SQLite would delete the write-ahead log of an empty file, and that may be all that is left.
-    if known and not database and not (state.journal.exists() and state.journal.stat().st_size):
-        raise gone
-    connect = connector(state, database)
-    with closing(connect()) as engine:
-        uid = prepare(engine, may_create=known is None)
-        if uid is None or (known and known["uid"] not in (uid, "")):
-            raise gone
-        if known != {"engine": engine.name, "uid": uid}:
-            remember(state, engine.name, uid)
-    return connect
+    if known and known["engine"] == MIGRATING:
+        raise JournalError("The move to PostgreSQL was interrupted. Run `ecluse migrate` again.")
+    if database:
+        return _open_shared(state, database, known)
+    if known and known["engine"] == "postgresql":
+        raise JournalError(f"This project's journal is in PostgreSQL: put `database` back.\n{_afresh(state)}")
+    engine, uid = open_sqlite(state, known)
+    with closing(engine):
+        # No other machine will settle them, so they are this one's even if its `machine` file was lost.
+        sql = f"UPDATE calls SET machine_id = ? WHERE state IN {UNFINISHED} AND machine_id <> ?"
+        engine.run(sql, [machine_id(state)] * 2)
+    if known != {"engine": engine.name, "uid": uid}:
+        remember(state, engine.name, uid)
+    return partial(SqliteEngine, state.journal)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -20,10 +21,22 @@ CONNECTION_DEFAULTS = {
     "keepalives_interval": "1",
     "keepalives_count": "3",
     "tcp_user_timeout": "6000",
-    "application_name": "ecluse",
 }
 # A gateway frozen inside a transaction holds the project's row: the database ends it, and others go on.
-SESSION = "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '6s'"
+SESSION = "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '3500ms'"
+# Every commit is synchronous, durable or not: other machines act on what they saw committed.
+BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
+    "SELECT seq FROM project FOR UPDATE; SELECT extract(epoch FROM clock_timestamp())::float8"
+)
+# One frozen halfway through sending or receiving a statement is not "idle", so those who wait end it.
+EVICT = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name LIKE 'ecluse %' AND usename = current_user AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - interval '3 s' AND pid IN (
+        SELECT pid FROM pg_locks WHERE relation = 'project'::regclass AND mode = 'RowShareLock'
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))"""
+# A live gateway renews its lease each second at least.
+HEARTBEAT_WAIT_SECONDS = 3
 
 
 def schema_name(project_id: str) -> str:
@@ -31,13 +44,20 @@ def schema_name(project_id: str) -> str:
     return f"ecluse_{plain}_{hashlib.sha256(project_id.encode()).hexdigest()[:8]}"
 
 
-def _connect(url: str, schema: str) -> psycopg.Connection[Row]:
-    try:
-        settings = CONNECTION_DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
-    except psycopg.Error:
-        # The driver's message would quote the password.
-        raise JournalError("`database` is not a valid postgresql:// URL.") from None
-    db = psycopg.connect(make_conninfo("", **settings), autocommit=True)
+def _settings(url: str) -> dict[str, Any]:
+    """The driver's own complaints about a URL would quote its password."""
+    with suppress(psycopg.Error, UnicodeError):
+        settings = conninfo_to_dict(url)
+        if not any("@" in str(settings.get(key)) for key in ("host", "port", "dbname")):
+            return settings
+    raise JournalError(
+        "`database` is not a valid postgresql:// URL. In a password, write @ as %40, / as %2F and % as %25."
+    )
+
+
+def _connect(url: str, schema: str, label: str) -> psycopg.Connection[Row]:
+    fixed = {"client_encoding": "UTF8", "application_name": label}
+    db = psycopg.connect(make_conninfo("", **CONNECTION_DEFAULTS | _settings(url) | fixed), autocommit=True)
     db.execute(f"{SESSION}; SET search_path = {schema}")
     return db
 
@@ -61,8 +81,10 @@ class PostgresEngine:
     name = "postgresql"
     shared = True
 
-    def __init__(self, url: str, project_id: str) -> None:
+    def __init__(self, url: str, project_id: str, machine_id: str) -> None:
         self._url = url
+        self._machine_id = machine_id
+        self._label = f"ecluse {machine_id}"
         self._schema = schema_name(project_id)
         self._db: psycopg.Connection[Row] | None = None
         self._in_transaction = False
@@ -70,7 +92,7 @@ class PostgresEngine:
 
     def _connection(self) -> psycopg.Connection[Row]:
         if self._db is None or (self._db.closed and not self._in_transaction):
-            self._db = _connect(self._url, self._schema)
+            self._db = _connect(self._url, self._schema, self._label)
         return self._db
 
     def _execute(self, sql: str, params: Sequence[Any] = ()) -> psycopg.Cursor[Row]:
@@ -88,22 +110,44 @@ class PostgresEngine:
             raise _fault(error) from error
 
     def begin(self, durable: bool) -> tuple[int, float]:
-        # Every commit is synchronous, `durable` or not: other machines act on what they saw committed.
-        cursor = self._execute(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
-            "SELECT seq FROM project FOR UPDATE; SELECT extract(epoch FROM clock_timestamp())::float8"
-        )
+        try:
+            cursor = self._execute(BEGIN)
+        except JournalError as error:
+            if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
+                raise
+            self.rollback()
+            self._execute(EVICT)
+            cursor = self._execute(BEGIN)
         self._in_transaction, self._announces = True, False
         rows = [result.fetchall() for result in cursor.results() if result.description]
         return rows[0][0][0], rows[1][0][0]
 
     def begin_schema(self) -> bool:
+        # Otherwise the first answer with an emoji in it could never be recorded.
+        if (encoding := self.run("SHOW server_encoding")[0][0]) not in ("UTF8", "SQL_ASCII"):
+            raise JournalError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
         self._execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         self._in_transaction = True
         self._execute("SELECT pg_advisory_xact_lock(hashtext(?))", (self._schema,))
         if not self.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)):
             self._execute(f"CREATE SCHEMA {self._schema}")
         return bool(self.run("SELECT 1 FROM pg_tables WHERE schemaname = ?", (self._schema,)))
+
+    def has_twin(self) -> bool:
+        """Whether another gateway is renewing this machine's lease, as from a copy of its state folder."""
+        sql = (
+            "SELECT seen_at FROM machines WHERE id = ? AND EXISTS ("
+            "SELECT 1 FROM pg_stat_activity WHERE application_name = ? AND pid <> pg_backend_pid())"
+        )
+        seen: set[Row] = set()
+        # The sessions of a machine that lost power linger, and a dying gateway's last commit may land now.
+        deadline = time.monotonic() + HEARTBEAT_WAIT_SECONDS
+        while time.monotonic() < deadline and (rows := self.run(sql, (self._machine_id, self._label))):
+            seen.update(rows)
+            if len(seen) > 2:
+                return True
+            time.sleep(0.05)
+        return False
 
     def run(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         cursor = self._execute(sql, params)
@@ -142,7 +186,7 @@ def listen(url: str, project_id: str, wake: Callable[[], None], stop: threading.
     """Call `wake` after each commit of the project's machines, and after each reconnection."""
     schema = schema_name(project_id)
     while not stop.is_set():
-        with suppress(psycopg.Error), _connect(url, schema) as db:
+        with suppress(psycopg.Error), _connect(url, schema, "ecluse events") as db:
             db.execute(f"LISTEN {schema}")
             wake()
             while not stop.is_set():

@@ -8,7 +8,7 @@ from .engine import Engine, JournalError
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "CREATE TABLE project (uid TEXT NOT NULL, version INTEGER NOT NULL, seq BIGINT NOT NULL)",
-        # `n` is the seq of the call's first event, and orders the history.
+        # `n` orders the history: it is the seq of the call's first event, unless the call was imported.
         """CREATE TABLE calls (
             n {key}, id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, connection TEXT NOT NULL,
             tool TEXT NOT NULL, upstream_tool TEXT NOT NULL, machine TEXT NOT NULL, machine_id TEXT NOT NULL,
@@ -38,6 +38,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             connections TEXT NOT NULL DEFAULT '[]')""",
         """CREATE TABLE operators (
             name TEXT PRIMARY KEY, token_hash TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL)""",
+        # The SQLite journals that were moved here. Their calls have `n` from `base` up, all below zero.
+        """CREATE TABLE imports (
+            uid TEXT NOT NULL, seq BIGINT NOT NULL, base BIGINT NOT NULL, finished_at DOUBLE PRECISION,
+            PRIMARY KEY (uid, seq))""",
+        # Which gateway took it on to post an event to a webhook.
+        """CREATE TABLE claims (
+            target TEXT NOT NULL, seq BIGINT NOT NULL, claimant TEXT NOT NULL, PRIMARY KEY (target, seq))""",
     ),
 )
 VERSION = len(MIGRATIONS)

@@ -10,13 +10,14 @@ import anyio
 
 from ..clock import elapsed
 from ..journal.engine import JournalError
+from ..journal.records import Records
 from ..project import Project
 from ..state import write_private
 from ..web import token_hash
 from ..wire import Json, RpcError
 from . import passphrase
 
-UNAUTHORIZED = -32001
+UNAUTHORIZED, UNAVAILABLE = -32001, -32004
 CODE_SECONDS = 60
 CONSOLE_SECONDS = 30 * 86400
 MOST_CONSOLES = 50
@@ -48,14 +49,17 @@ class Access:
         with suppress(OSError, ValueError, TypeError):
             self._consoles = dict(json.loads(self._consoles_file.read_bytes()))
         self._one_guess_at_a_time = anyio.CapacityLimiter(1)
+        self._last_names: set[str] = set()
+
+    async def _read_named(self) -> dict[str, str]:
+        rows = await self._project.journal.read(Records.operators)
+        self._last_names = {row[0].casefold() for row in rows}
+        return {row[1]: row[0] for row in rows}
 
     async def named(self) -> dict[str, str]:
         """Named operators by the hash of their token. Nobody, while the journal cannot be read."""
         try:
-            return {
-                row[1]: row[0]
-                for row in await self._project.journal.read(lambda records: records.operators())
-            }
+            return await self._read_named()
         except JournalError:
             return {}
 
@@ -70,20 +74,30 @@ class Access:
         elif (console := self._consoles.get(credential)) and time.time() < console["until"]:
             credential, name = console["credential"], name or console["name"]
         if credential == self.local_hash:
-            name = (name or "").strip() or "operator"
-            # Anyone with this token chooses a name, which must not pass for a named operator's.
-            borrowed = not self._project.journal.error and name.casefold() in map(
-                str.casefold, (await self.named()).values()
-            )
-            identity = Identity(f"{name} ({self._project.machine})" if borrowed else name, credential, True)
-        elif known := (await self.named()).get(credential):
-            identity = Identity(known, credential, False)
+            identity = Identity(await self._local_name((name or "").strip() or "operator"), credential, True)
         else:
-            raise unauthorized("The operator's token is missing, wrong or revoked.")
+            identity = Identity(await self._name_of(credential), credential, False)
         await self._check_passphrase(secret)
         if issuer and not self._codes.pop(token_hash(code or ""), None):
             raise unauthorized("This code has been used.")
         return identity
+
+    async def _local_name(self, name: str) -> str:
+        """Anyone with this machine's token chooses a name, which must not pass for a named operator's."""
+        if not self._project.journal.error:
+            await self.named()
+        return f"{name} ({self._project.machine})" if name.casefold() in self._last_names else name
+
+    async def _name_of(self, credential: str) -> str:
+        try:
+            name = (await self._read_named()).get(credential)
+        except JournalError:
+            # Not `unauthorized`, on which a console forgets its token.
+            message = "The journal cannot be read, so this token cannot be checked. Try again soon."
+            raise RpcError(UNAVAILABLE, message, {"reason": "journal_unavailable"}) from None
+        if name is None:
+            raise unauthorized("The operator's token is missing, wrong or revoked.")
+        return name
 
     async def _check_passphrase(self, secret: str | None) -> None:
         if (record := passphrase.stored(self._project.state)) is None:

@@ -4,8 +4,10 @@ from ..journal.records import Change
 
 
 def needs_a_human(change: Change) -> bool:
-    if change.call is None:
+    # Another machine's event comes with the call as it now stands, which someone may have seen to.
+    call = change.call
+    if call is None or call.state != change.state:
         return False
-    return change.state == "awaiting_approval" or (
-        change.state == "unknown" and change.call.unknown_seq == change.seq
-    )
+    if call.state == "unknown":
+        return call.unknown_seq == change.seq and not call.inspection
+    return call.state == "awaiting_approval"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..state import State, write_private
 
-SHORTEST = 8
+SHORTEST, LONGEST = 8, 1000
 # About 32 MiB and a third of a second for each guess.
 COST = {"n": 2**15, "r": 8, "p": 3}
 
@@ -30,6 +30,8 @@ def stored(state: State) -> bytes | None:
         return _path(state).read_bytes()
     except FileNotFoundError:
         return None
+    except OSError:
+        return b""  # There may be one, and nothing matches this.
 
 
 def matches(record: bytes, passphrase: str) -> bool:
