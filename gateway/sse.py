@@ -1,5 +1,7 @@
 """Server-sent events, as bytes: decoding them first would hide a reply that is not UTF-8."""
 
+from codecs import BOM_UTF8
+
 
 class EventParser:
     def __init__(self) -> None:
@@ -7,36 +9,44 @@ class EventParser:
         self.retry_seconds = 1.0
         self.buffered = 0
         """The size of the event that is not yet whole."""
-        self._line: list[bytes] = []
-        self._data: list[bytes] = []
+        # Not lists of pieces: millions of tiny ones would take many times the size that is counted.
+        self._line = bytearray()
+        self._data = bytearray()
         self._after_return = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that this chunk completes."""
-        if self._after_return and chunk.startswith(b"\n"):
-            chunk = chunk[1:]
-        self._after_return = chunk.endswith(b"\r")
+        skip = self._after_return and chunk.startswith(b"\n")
+        self._after_return = chunk.endswith(b"\r") if chunk else self._after_return
         events = []
-        for piece in chunk.splitlines(keepends=True):
-            self._line.append(piece)
+        # Looking for a line's end is many times faster than splitting, and most of an image has none.
+        ends = b"\n" in chunk or b"\r" in chunk
+        for piece in chunk[skip:].splitlines(keepends=True) if ends else (chunk,):
             self.buffered += len(piece)
+            self._line += piece.rstrip(b"\r\n")
             if not piece.endswith((b"\n", b"\r")):
                 continue
-            line, self._line = b"".join(self._line).rstrip(b"\r\n"), []
+            line, self._line = self._line, bytearray()
             if line:
                 self._take(line)
                 continue
-            if data := b"\n".join(self._data):
-                events.append(data)
-            self._data, self.buffered = [], 0
+            if len(self._data) > 1:
+                events.append(bytes(memoryview(self._data)[:-1]))
+            self._data, self.buffered = bytearray(), 0
         return events
 
-    def _take(self, line: bytes) -> None:
-        field, _, value = line.partition(b":")
-        value = value.removeprefix(b" ")
+    def _take(self, line: bytearray) -> None:
+        if line.startswith(BOM_UTF8):
+            del line[: len(BOM_UTF8)]
+        field = bytes(line[:6]).partition(b":")[0]
+        del line[: len(field) + 1 + line.startswith(b" ", len(field) + 1)]
         if field == b"data":
-            self._data.append(value)
+            line += b"\n"
+            if self._data:
+                self._data += line
+            else:
+                self._data = line
         elif field == b"id":
-            self.last_id = value.decode("latin-1")
-        elif field == b"retry" and value.isdigit():
-            self.retry_seconds = min(int(value[:9]) / 1000, 10)
+            self.last_id = line.decode("latin-1")
+        elif field == b"retry" and line.isdigit():
+            self.retry_seconds = min(int(line[:9]) / 1000, 10)

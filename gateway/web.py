@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any
 
 import anyio
-from pydantic_core import to_json
 
+from . import wire
 from .config.model import Limits
 
 Message = MutableMapping[str, Any]
@@ -73,7 +73,7 @@ async def read_body(receive: Receive, headers: dict[str, str], limits: Limits) -
 
 
 async def respond(send: Send, status: int, body: Any = None, extra: Headers = ()) -> None:
-    data = b"" if body is None else to_json(body)
+    data = b"" if body is None else wire.encode(body)
     headers = [(b"content-length", b"%d" % len(data)), *extra, *([JSON_TYPE] if data else [])]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": data})

@@ -31,6 +31,8 @@ HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 
+# The largest double has 309 digits. Longer integers also take a time that grows with their square.
+_LONGEST_INTEGER = 308
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -60,7 +62,15 @@ def _number(text: str) -> float:
     return number
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_number, parse_constant=_number)
+def _integer(text: str) -> int:
+    if len(text) > _LONGEST_INTEGER:
+        raise BadJson(f"a number has more than {_LONGEST_INTEGER} digits")
+    return int(text)
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=_number, parse_int=_integer, parse_constant=_number
+)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 _CANONICAL = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)
 
@@ -113,6 +123,16 @@ def parse(data: bytes, depth: int = 128, values: int = 500_000) -> Any:
 
 def text(value: Any) -> str:
     return _ENCODER.encode(value)
+
+
+def encode(value: Any) -> bytes:
+    """For the wire. pydantic's encoder is the fast one, but on Windows it gives up at 99 levels."""
+    import pydantic_core  # The hook and the bridge start faster without it.
+
+    try:
+        return pydantic_core.to_json(value)
+    except ValueError:
+        return text(value).encode()
 
 
 def canonical(value: Any) -> bytes:

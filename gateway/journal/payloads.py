@@ -23,12 +23,15 @@ class PayloadFiles:
         return self._folder / f"{call_id}.{kind}.{'diff' if kind == 'preview' else 'json'}"
 
     def put(self, call_id: str, kind: str, body: bytes) -> Path | None:
-        """Store a payload, dropping the oldest to make room. `None` if the disk refuses it."""
+        """Store a payload, dropping the oldest to make room. `None` if the cap or the disk refuses it."""
+        if len(body) > self.cap:
+            return None
         path = self.path(call_id, kind)
         with self._lock:
             try:
+                self._folder.mkdir(mode=0o700, exist_ok=True)  # Users empty it to free some room.
                 sizes = self._inventory()
-                if kind == "answer" and path.name in sizes:
+                if kind == "answer" and path.name in sizes and path.exists():
                     return path
                 self._total -= sizes.pop(path.name, 0)
                 while sizes and self._total + len(body) > self.cap:

@@ -5,12 +5,22 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
 from .engine import JournalError, Row
 
 BUSY_SECONDS = 2
+
+
+def mark_of(journal: Path) -> Path:
+    """The file that says how far a journal had come at its last synced commit.
+
+    SQLite takes a lost or damaged write-ahead log for an empty one, and opens the journal as it was
+    some time ago: perhaps before the lock began.
+    """
+    return journal.with_suffix(".mark")
 
 
 class SqliteEngine:
@@ -20,10 +30,14 @@ class SqliteEngine:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._durable: bool | None = None
+        self._files: dict[str, os.stat_result] = {}
+        self._identity: Row | None = None
+        self._suspect = False
+        self._mark: FileIO | None = None
         try:
             if not path.exists():
                 path.touch(mode=0o600)
-            self._inode = path.stat().st_ino
+            self._files[str(path)] = path.stat()
             self._db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         except (OSError, sqlite3.Error) as error:
             raise self._fault(error) from error
@@ -41,8 +55,8 @@ class SqliteEngine:
         return JournalError(f"The journal {self._path} cannot be used ({error}). {advice}.", in_doubt)
 
     def begin(self, durable: bool) -> tuple[int, float]:
-        if durable:
-            self._check_file()
+        if durable or self._suspect:
+            self._check_files()
         if self._durable is None:
             self.run("PRAGMA journal_mode = WAL")
             self.run("PRAGMA fullfsync = ON")  # macOS only flushes the drive's cache when asked
@@ -50,19 +64,46 @@ class SqliteEngine:
             self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
         self.run("BEGIN IMMEDIATE")
-        return self.run("SELECT seq FROM project")[0][0], time.time()
+        rows = self.run("SELECT seq, uid, version FROM project")
+        if rows and self._identity is None:
+            self._identity = rows[0][1:]
+            with suppress(OSError):
+                self._files[f"{self._path}-wal"] = os.stat(f"{self._path}-wal")
+        if not rows or rows[0][1:] != self._identity:
+            raise JournalError(f"Another program has changed the journal {self._path}. Restart the gateway.")
+        return rows[0][0], time.time()
 
-    def _check_file(self) -> None:
-        """Unix lets a process go on writing to a deleted file, where the next start would not look."""
-        try:
-            if os.stat(self._path).st_ino != self._inode:
-                raise OSError("it was replaced while in use")
-        except OSError as error:
-            raise self._fault(error) from error
+    def _check_files(self) -> None:
+        """Unix lets a process go on writing to a deleted or emptied file, which the next start would miss."""
+        self._suspect = True
+        for name, before in self._files.items():
+            try:
+                now = os.stat(name)
+            except OSError as error:
+                raise self._fault(error) from error
+            is_log = name.endswith("-wal")
+            if now.st_ino != before.st_ino or not (now.st_size or is_log):
+                raise JournalError(
+                    f"The journal {name} was replaced or emptied while in use. Restart the gateway."
+                )
+            if now.st_size < before.st_size or (not is_log and now.st_mtime_ns != before.st_mtime_ns):
+                self.run("PRAGMA shrink_memory")  # Pages kept in memory would hide damage on disk.
+            self._files[name] = now
+        self._suspect = False
 
     def begin_schema(self) -> bool:
         self.run("BEGIN IMMEDIATE")
-        return bool(self.run("SELECT 1 FROM sqlite_master LIMIT 1"))
+        if not self.run("SELECT 1 FROM sqlite_master LIMIT 1"):
+            return False
+        with suppress(OSError, ValueError):
+            uid, seq = mark_of(self._path).read_text("ascii").split()
+            if self.run("SELECT 1 FROM project WHERE uid = ? AND seq < ?", (uid, int(seq))):
+                raise JournalError(
+                    f"The journal {self._path} has lost its latest records, which may have held the lock: "
+                    "restore it with its -wal file.\n"
+                    f"To go on without them, check the project yourself and delete {mark_of(self._path)}."
+                )
+        return True
 
     def run(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         try:
@@ -77,15 +118,29 @@ class SqliteEngine:
             raise self._fault(error) from error
 
     def commit(self) -> None:
+        reached = self.run("SELECT uid, seq FROM project") if self._durable else None
         try:
             self._db.commit()
         except sqlite3.Error as error:
             raise self._fault(error, in_doubt=True) from error
+        if reached:
+            self._leave_mark(*reached[0])
+
+    def _leave_mark(self, uid: str, seq: int) -> None:
+        """Not synced: a mark that lags only notices less, and one written after the sync is never ahead."""
+        with suppress(OSError):
+            if self._mark is None:
+                flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+                self._mark = FileIO(os.open(mark_of(self._path), flags, 0o600), "w")
+            self._mark.seek(0)
+            self._mark.write(f"{uid} {seq:20}\n".encode())
 
     def rollback(self) -> None:
         with suppress(sqlite3.Error):
             self._db.rollback()
 
     def close(self) -> None:
+        if self._mark:
+            self._mark.close()
         with suppress(sqlite3.Error):
             self._db.close()
