@@ -124,6 +124,17 @@ def test_a_call_whose_arguments_cannot_be_shown_can_only_be_turned_down(standin,
     expect(button(card, "Allow once")).to_be_disabled()
 
 
+def test_odd_and_huge_arguments_are_shown_in_bounded_pieces(standin, visit):
+    odd = {"": "", " name": None, "view": {"tag": "img", "props": {}}, "flood": "a\u200b" * 200_000}
+    standin.add(call("odd", "awaiting_approval", arguments=odd))
+    card = visit(standin.address).approval("odd")
+    expect(card.locator("dt")).to_have_text(['""', '" name"', "view", "flood"])
+    expect(card.locator("dd > code")).to_have_text(["", "null", '{"tag": "img", "props": {}}'])
+    button(card, "Show more (399,799 characters left)").click()
+    expect(button(card, "Show more (394,799 characters left)")).to_be_focused()
+    expect(card.locator(".unseen")).to_have_count(2600)
+
+
 def test_the_gateway_notifies_until_the_browser_may(standin, visit):
     page = visit(standin.address).page
     expect(button(page, "Turn on")).to_be_visible()
@@ -159,6 +170,17 @@ def test_a_press_applies_to_its_card_though_the_list_changes(standin, visit):
     expect(console.page).to_have_title("(3) harbour · Écluse")
     console.page.mouse.up()
     assert until(lambda: standin.asked("calls.approve"), "the approval") == [{"id": "second"}]
+
+
+def test_a_call_that_is_held_again_can_be_decided_again(standin, visit):
+    standin.add(call("back", "awaiting_approval"))
+    card = visit(standin.address).approval("back")
+    button(card, "Allow once").click()
+    until(lambda: standin.asked("calls.approve"), "the approval")
+    standin.announce(call("back", "queued"), call("back", "awaiting_approval", hold="tool_changed"))
+    expect(card).to_contain_text("changed this tool’s definition")
+    button(card, "Allow once").click()
+    until(lambda: len(standin.asked("calls.approve")) == 2, "the second approval")
 
 
 def test_the_page_stays_small_with_ten_thousand_calls(standin, visit):

@@ -18,7 +18,7 @@ import { icon } from "./icons.js";
 import { t } from "./language.js";
 import { beginInspection } from "./lock.js";
 import { respond, steady } from "./screen.js";
-import { detailsOf, isOnline, onCall, setQuery, store } from "./store.js";
+import { detailsOf, isOnline, onCall, onChange, setQuery, store } from "./store.js";
 import { answerPart, argumentsPart, diff, gist, lasting, part } from "./values.js";
 
 const FILTERS = ["awaiting_approval", "running", "succeeded", "refused", "cancelled", "failed", "unknown"];
@@ -28,6 +28,7 @@ const CLOSABLE = ["awaiting_approval", "queued"];
 const opened = new Map();
 
 onCall((call) => opened.has(call.id) && opened.set(call.id, call));
+onChange(() => store.project || opened.clear());
 
 function ask(change, focus) {
   opened.clear();
@@ -148,7 +149,11 @@ function pager() {
 
 export function activity() {
   const { query, page } = store;
-  const listed = new Set(page.calls?.map((call) => call.id));
+  const listed = new Map(page.calls?.map((call) => [call.id, call]));
+  for (const id of opened.keys()) {
+    if (listed.has(id)) opened.set(id, listed.get(id));
+    else if (!isOnline()) opened.delete(id); // reloading the page of calls would not bring it up to date
+  }
   const pushedOff = [...opened.values()].filter(
     (call) => !listed.has(call.id) && (query.agent ?? call.agent) === call.agent,
   );

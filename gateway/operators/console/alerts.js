@@ -27,11 +27,12 @@ export async function askToNotify() {
   redraw();
 }
 
+/** Says whether it could. */
 export function ring(kind) {
-  if (!soundIsOn() || !globalThis.AudioContext) return;
+  if (!soundIsOn() || !globalThis.AudioContext) return false;
   audio ??= new AudioContext();
   // Before any click on the page a browser keeps sound back, and would play it all at the first one.
-  if (audio.state !== "running" && !navigator.userActivation?.hasBeenActive) return;
+  if (audio.state !== "running" && !navigator.userActivation?.hasBeenActive) return false;
   audio.resume();
   TUNES[kind].forEach((frequency, index) => {
     const start = audio.currentTime + index * 0.15;
@@ -43,11 +44,12 @@ export function ring(kind) {
     tone.start(start);
     tone.stop(start + 0.5);
   });
+  return true;
 }
 
-function notify(kind, body) {
+function notify(kind, body, silent) {
   if (!mayNotify()) return;
-  const options = { body: spellOut(body), tag: `${store.project.id}.${kind}`, renotify: true, silent: !soundIsOn() };
+  const options = { body: spellOut(body), tag: `${store.project.id}.${kind}`, renotify: true, silent };
   try {
     shown.set(
       kind,
@@ -62,8 +64,9 @@ function alert(kind, text) {
   announcement = text();
   if (performance.now() - (lastRung.get(kind) ?? -Infinity) < QUIET_MS) return;
   lastRung.set(kind, performance.now());
-  notify(kind, text());
-  ring(kind);
+  // Where the page may not make a sound yet, the notification makes the system's.
+  const rang = ring(kind);
+  notify(kind, text(), rang || !soundIsOn());
 }
 
 onCall((call, before) => {

@@ -16,15 +16,20 @@ const LINGER_MS = 3000;
 const cards = new Map();
 let room = BATCH;
 
-// A card that someone else settles stays a moment and says so, and the next one does not slide under the pointer.
 onCall((call) => {
   const card = cards.get(call.id);
-  if (!card || card.deciding || card.outcome || call.state === "awaiting_approval") return;
-  Object.assign(card, { outcome: call, ticked: false });
-  setTimeout(() => {
-    if (cards.get(call.id) === card) cards.delete(call.id);
-    redraw();
-  }, LINGER_MS);
+  if (!card) return;
+  if (call.state === "awaiting_approval") {
+    // Held again, perhaps for a new reason: it takes a new decision.
+    Object.assign(card, { ticked: false, deciding: false, outcome: null });
+  } else if (!card.deciding && !card.outcome) {
+    // Settled by someone else. The card stays a moment to say so, and the next does not slide under the pointer.
+    Object.assign(card, { ticked: false, outcome: call });
+    setTimeout(() => {
+      if (card.outcome === call && cards.get(call.id) === card) cards.delete(call.id);
+      redraw();
+    }, LINGER_MS);
+  }
 });
 
 function deal(held) {

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { t } from "./language.js";
 import { respond } from "./screen.js";
-import { detailsOf, lockingCalls, onCall, store } from "./store.js";
+import { detailsOf, lockingCalls, onCall, onChange, store } from "./store.js";
 import { argumentsPart, diff, lasting, part } from "./values.js";
 
 const NOTE_LENGTH = 10;
@@ -23,6 +23,10 @@ onCall((call, before) => {
   if (!call.inspection || before?.state !== "unknown") return;
   if (!drafts.get(call.id)?.saving) findings = [call, ...findings].slice(0, MAX_FINDINGS);
   drafts.delete(call.id);
+});
+
+onChange(() => {
+  if (!store.project) findings = [];
 });
 
 export function beginInspection(call) {

@@ -2,7 +2,7 @@
 
 import { patch } from "./dom.js";
 
-const BATCH_MS = 40; // a burst of events is drawn once
+const BATCH_MS = 80; // a burst of events is drawn once
 const SETTLE_MS = 600; // longer than a click already under way, shorter than reading a card
 const PRESS_MS = 5000; // a release that the page never hears must not freeze it
 

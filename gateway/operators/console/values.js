@@ -3,11 +3,13 @@
 import { button, clip } from "./controls.js";
 import { h, memo } from "./dom.js";
 import { isContainer, write } from "./exact.js";
+import { splitHidden } from "./hidden.js";
 import { language, t } from "./language.js";
 import { respond } from "./screen.js";
 
-const FIRST = { lines: 24, characters: 2400 };
-const MORE = { lines: 2000, characters: 100000 }; // what one click adds: enough for any script, too little to hang
+const FIRST = { lines: 24, characters: 1200, hidden: 100 };
+// What one click adds: enough for any script, too little to hang the page.
+const MORE = { lines: 2000, characters: 100000, hidden: 2500 };
 const INLINE_CHARACTERS = 200;
 const MAX_ROWS = 40;
 const MAX_DEPTH = 3;
@@ -33,9 +35,10 @@ export function lasting(selector, inputs, build) {
 /** Long text, a line a row. `place` names it across redraws, and `rowClass(line, index)` styles a row. */
 export function block(place, text, { style = "plain", rowClass = () => null } = {}) {
   const clicks = unfolded.get(place) ?? 0;
-  let end = FIRST.characters + clicks * MORE.characters;
-  if (text.codePointAt(end - 1) > 0xffff) end += 1;
-  const lines = text.slice(0, end).split("\n", FIRST.lines + clicks * MORE.lines);
+  const limit = (what) => FIRST[what] + clicks * MORE[what];
+  const end = limit("characters") + (text.codePointAt(limit("characters") - 1) > 0xffff ? 1 : 0);
+  const pieces = splitHidden(text.slice(0, end), true).slice(0, 2 * limit("hidden") + 1);
+  const lines = pieces.join("").split("\n", limit("lines"));
   const rest = text.length - lines.join("\n").length - (text.endsWith("\n") ? 1 : 0);
   if (lines.length > 1 && rest <= 0 && lines.at(-1) === "") lines.pop();
   const rows = lines.map((line, index) => h("span.line", { class: rowClass(line, index) }, line));
