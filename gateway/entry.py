@@ -8,7 +8,7 @@ def _hook_arguments(words: list[str]) -> list[str] | None:
     at = 0
     while at < len(words) and words[at].startswith("-"):
         at += 2 if words[at] in ("--config", "--home", "--agent") else 1
-    if words[at : at + 1] != ["hook"] or "--help" in words:
+    if words[at : at + 1] != ["hook"] or {"--help", "-h"} & set(words):
         return None
     return words[:at] + words[at + 1 :]
 

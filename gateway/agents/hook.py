@@ -87,7 +87,7 @@ def _judge(client: str, options: dict[str, str], event: Event) -> str | None:
     use = ToolUse(event) if event.is_tool else None
     try:
         config = find_config(options.get("config"))
-        state = locate(config, find_home(options.get("home")))
+        state = _locate(config, find_home(options.get("home")))
     except EcluseError:
         # Reads stay possible, as when the gateway is down: they help to find what is broken.
         if use and use.kind in ("read", "mcp"):
@@ -107,6 +107,13 @@ def _judge(client: str, options: dict[str, str], event: Event) -> str | None:
             {"agent": agent, "reason": reason}
         )
     return _trespass(use, Guard(config, state, client))
+
+
+def _locate(config: Path, home: Path) -> State:
+    """Reading the config is the slowest step, and needless when one gateway says that it serves the file."""
+    states = (State(home, announcement.parent.name) for announcement in home.glob("*/gateway.json"))
+    serving = [state for state in states if (told := state.runtime()) and told.config == str(config)]
+    return serving[0] if len(serving) == 1 else locate(config, home)
 
 
 def _trespass(use: ToolUse, guard: Guard) -> str | None:

@@ -15,7 +15,7 @@ from .hook_paths import CLIENT, Guard
 from .hook_shell import Command, split_script
 
 # Clients allow a call whose hook runs late, so a command that takes longer to read is denied.
-READING_SECONDS = 2
+READING_SECONDS = 10
 
 OPERATOR = "This runs a command of `ecluse` that is for the operator alone. Ask the user instead."
 
@@ -53,7 +53,7 @@ CLIENT_PROGRAMS = _names("claude codex gemini cursor-agent copilot")
 MCP_CHANGE = re.compile(r"add[\w-]*|remove|disable")
 ASSIGNMENT = re.compile(r"(?s)(?:\$(?:env:)?)?(\w+)=(.*)")
 VARIABLE = re.compile(r"(?i)\$\{(?:env:)?(\w+)\}|\$(?:env:)?(\w+)|%(\w+)%")
-IMPORT = re.compile(r"\b(?:from|import)\s+ecluse\b(?!\s*(?:;\s*print\(ecluse\.__version__\))?\s*$)")
+IMPORT = re.compile(r"\b(?:from|import)\s+ecluse(?:\.|\s+import\b)")
 
 
 def judge_commands(scripts: list[str], folders: list[str], guard: Guard) -> str | None:
@@ -90,7 +90,7 @@ def _without_paths(words: list[str]) -> list[str]:
 
 class _Judge:
     def __init__(self, folders: list[str], guard: Guard) -> None:
-        self.folders, self.guard = list(folders), guard
+        self.folders, self.guard = folders, guard
         self.variables = {name.upper(): value for name, value in os.environ.items()}
         self.variables |= {"PWD": ".", "HOME": "~", "USERPROFILE": "~"}
         self.seen: set[str] = set()
@@ -100,13 +100,16 @@ class _Judge:
         if text in self.seen:
             return None
         self.seen.add(text)
+        folders = self.folders
         for posix in (True, False):
+            self.folders = list(folders)
             commands = split_script(text, posix)
-            piped_to_runner = any(map(self._runs_its_input, commands))
+            piped_to_runner = any(command.piped and self._runs_its_input(command) for command in commands)
             for command in commands:
                 self._mind_the_time()
                 if objection := self._command(command, piped_to_runner):
                     return objection
+        self.folders = folders
         return None
 
     def _mind_the_time(self) -> None:
@@ -152,9 +155,10 @@ class _Judge:
                 return objection
         if not (words := self._words(command)):
             return None
-        if any(PROGRAM.fullmatch(_program(word)) for word in words[:6]):
-            words = _without_paths(words)
         head = _program(words[0])
+        starts = head in ("uv", "uvx", "pipx") or INTERPRETERS.fullmatch(head)
+        if any(PROGRAM.fullmatch(_program(word)) for word in (words if starts else words[:1])):
+            words = _without_paths(words)
         # Lists in code, and PowerShell's arrays: run(["ecluse", "stop"]), -ArgumentList "stop","ada"
         pieces = [piece.strip("[]@") for word in words for piece in word.split(",") if piece.strip("[]@")]
         if head in CLIENT_PROGRAMS and words[1:2] == ["mcp"] and MCP_CHANGE.fullmatch("".join(words[2:3])):
@@ -165,6 +169,8 @@ class _Judge:
         scripts = [] if reads else self._scripts(head, words)
         if piped_to_runner:
             scripts += [*command.fed, *words[1:], " ".join(words[1:])]
+        elif command.fed and self._runs_its_input(command):
+            scripts += command.fed
         if "patch" in head:
             scripts += [f">'{path}'" for text in command.fed + words for path in _patched(text)]
         for script in scripts:
@@ -182,7 +188,7 @@ class _Judge:
             action = next((word for word in named if not word.startswith("-")), "")
             return action in GIT_READS and not any(word.startswith("--output") for word in words)
         if head in ("sed", "awk"):
-            return not any(re.match(r"-[A-Za-z]*i|--in", word) or "system" in word for word in words[1:])
+            return not any(re.search(r'^-[A-Za-z]*i|^--in|system|> *"', word) for word in words[1:])
         if head == "find":
             return not any(word.startswith(("-exec", "-ok", "-delete", "-fprint")) for word in words)
         return head in READERS

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from ..files.reserved import RESERVED, fold
@@ -18,8 +19,6 @@ Parts = tuple[str, ...]
 SETTINGS = [name for name in RESERVED if name not in (".git", CONFIG_NAME)]
 # Only VS Code keeps hook settings there; for other clients it is an ordinary file of the project.
 EDITOR_SETTINGS = ".vscode/settings.json"
-# How far up a path those names are looked for.
-DEEPEST = 6
 # Variables that move a client's settings out of their usual folder.
 MOVED = {
     "CODEX_HOME": ("config.toml", "hooks.json"),
@@ -38,6 +37,7 @@ class Guard:
 
     def __init__(self, config: Path, state: State, client: str) -> None:
         self._settings = [_parts(name) for name in SETTINGS if name != EDITOR_SETTINGS or client == "vscode"]
+        self._first_names = {name[0] for name in self._settings}
         self._config_file = config
         self._config = _parts(os.path.realpath(config))
         self._results = _parts(os.path.realpath(state.folder / RESULTS))
@@ -65,12 +65,7 @@ class Guard:
                 return STATE
             if _same(parts, self._config, globs) or self._is_config(place):
                 return CONFIG
-            tails = [parts[-depth:] for depth in range(1, min(len(parts), DEEPEST) + 1)]
-            if parts in self._moved or any(
-                _begins(tail, name, globs and name[0].startswith("."))
-                for tail in tails
-                for name in self._settings
-            ):
+            if parts in self._moved or self._is_settings(parts, globs):
                 return CLIENT
         return None
 
@@ -90,6 +85,14 @@ class Guard:
                     return CLIENT
         return None
 
+    def _is_settings(self, parts: Parts, globs: bool) -> bool:
+        starts = [at for at, part in enumerate(parts) if part.startswith(".") or part in self._first_names]
+        return any(
+            _begins(parts[at:], name, globs and name[0].startswith("."))
+            for at in starts
+            for name in self._settings
+        )
+
     def _is_config(self, place: str) -> bool:
         with suppress(OSError, ValueError):
             return os.path.samefile(place, self._config_file)  # a hard link has another name
@@ -106,9 +109,16 @@ def _places(path: str, folders: list[str]) -> Iterator[str]:
     if not path or "\0" in path or "\n" in path or len(path) > 4096:
         return
     for folder in folders[:1] if os.path.isabs(path) else folders:
-        joined = os.path.join(_native(folder), path)
-        yield os.path.abspath(joined)
-        yield os.path.realpath(joined)
+        joined = os.path.join(_real(_native(folder)), path)
+        yield (written := os.path.abspath(joined))
+        # Most words of a script name no file at all.
+        if ("/" in path or os.path.lexists(joined)) and (real := os.path.realpath(joined)) != written:
+            yield real
+
+
+@cache
+def _real(folder: str) -> str:
+    return os.path.realpath(folder)
 
 
 def _native(path: str) -> str:
@@ -119,6 +129,7 @@ def _native(path: str) -> str:
     return path
 
 
+@cache
 def _parts(path: str) -> Parts:
     return tuple(fold(name) for name in path.replace("\\", "/").split("/") if name)
 

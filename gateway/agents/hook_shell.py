@@ -15,7 +15,8 @@ UNKNOWN = "$?"
 
 
 class Command:
-    def __init__(self) -> None:
+    def __init__(self, piped: bool = False) -> None:
+        self.piped = piped
         self.words: list[str] = []
         self.reads: list[str] = []
         self.writes: list[str] = []
@@ -48,7 +49,8 @@ class _Reader:
                     self.found.append(command)
                     words = command.words or [UNKNOWN]
                     last = words[-1] if len(words) == 1 or words[0].lower() in LOOKUPS else UNKNOWN
-                command = Command()
+                after_pipe = letter == "|" and self.text[self.at - 2 : self.at - 1] != "|"
+                command = Command(after_pipe or (command.piped and not command.words and letter != "|"))
                 if letter in ("", closer):
                     return last
                 if letter == "\n":

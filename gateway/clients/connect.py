@@ -89,6 +89,9 @@ class _Connecting:
         self._put_entry(place, options, self._timeout(name, agent), prompt_off)
         self._put_hooks(place.scope, options)
         self._set_prompt(prompt_off, agent)
+        for path in (place.path, self.layout.hook_file(place.scope)) if self.client.needs_plain_utf8 else ():
+            if path and self.files[path].save_as_plain_utf8():
+                self.plan.add(path, f"~ saved as plain UTF-8: {self.client.title} cannot read it as it is")
         self.plan.notes += self.survey.oddities()
         changed = {file.path for file in self.files.changed()}
         self.plan.changes = {path: lines for path, lines in self.plan.changes.items() if path in changed}

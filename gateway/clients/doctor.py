@@ -24,6 +24,7 @@ from .secrets import plain_secrets
 
 # A first `npx` or `uvx` downloads its server.
 STARTING_SECONDS = 45
+AGAIN = "Mend this, then run `ecluse doctor` again."
 NODE = "Install Node.js (https://nodejs.org)"
 UV = "Install uv (https://docs.astral.sh/uv)"
 INSTALLS = {"npx": NODE, "node": NODE, "uvx": UV, "uv": UV}
@@ -39,7 +40,7 @@ def examine(given: Path | None, home: Path, start: bool) -> Iterator[Finding]:
         state = locate(config.path, home)
         state.create()
     except EcluseError as error:
-        yield Finding("problem", "config", str(error), "Mend this, then run `ecluse doctor` again.")
+        yield Finding("problem", "config", str(error), AGAIN)
         return
     yield Finding("ok", "config", f"{config.path} is valid.")
     yield from _access(config)
@@ -88,7 +89,7 @@ def _connection(name: str, connection: Connection, config: Config, vault: Vault)
             yield from _command(subject, connection, config, vault)
             yield from _login(name, connection, vault)
     except EcluseError as error:
-        yield Finding("problem", subject, str(error), "Mend this, then run `ecluse doctor` again.")
+        yield Finding("problem", subject, str(error), AGAIN)
 
 
 def _command(subject: str, connection: Connection, config: Config, vault: Vault) -> Iterator[Finding]:
@@ -127,17 +128,18 @@ def _live(config: Config, state: State, start: bool, faulty: set[str]) -> Iterat
         advice = "Run `ecluse doctor` without --no-start."
         yield Finding("warning", "gateway", "Not running, so no connection was tried.", advice)
         return
+    advice = "Run `ecluse serve` in a terminal, to see why."
     try:
         with ExitStack() as cleanup:
             if not running:
                 ensure_running(config.path, state)
                 cleanup.callback(stop, state)
+            advice = AGAIN
             operator = cleanup.enter_context(connected(config.path, state.home))
             status = _settled(operator)
             if running:
                 yield Finding("ok", "gateway", f"Running at {running.address}.")
-                if config.path.stat().st_mtime > state.runtime_file.stat().st_mtime:
-                    yield from _unread(config, status)
+                yield from _unread(config, status)
             else:
                 yield Finding("ok", "gateway", "It starts. It was not running, so it is stopped again.")
             yield from _project(status)
@@ -145,7 +147,7 @@ def _live(config: Config, state: State, start: bool, faulty: set[str]) -> Iterat
                 if listed["name"] in config.connections and listed["name"] not in faulty:
                     yield from _health(operator.connection(listed["name"]))
     except EcluseError as error:
-        yield Finding("problem", "gateway", str(error), "Run `ecluse serve` in a terminal, to see why.")
+        yield Finding("problem", "gateway", str(error), advice)
 
 
 def _settled(operator: Operator) -> shapes.Status:

@@ -74,7 +74,10 @@ def _client(survey: Survey) -> Iterator[Finding]:
             yield Finding("warning", client.title, f"{said} is reached directly, outside the gate.", advice)
     for oddity in survey.oddities() if survey.gateways else ():
         yield Finding(
-            "warning", client.title, oddity, "If it does, save the file as plain JSON or TOML in UTF-8."
+            "warning",
+            client.title,
+            oddity,
+            "If it does, save the file as standard JSON or TOML, in plain UTF-8.",
         )
 
 

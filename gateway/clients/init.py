@@ -23,7 +23,7 @@ from .entries import gateway_options, names_config
 from .known import CLIENTS, Client
 from .plan import Plan, secret_reader
 from .recognise import EDITORS, find_connection, kind_of
-from .secrets import hide_secrets
+from .secrets import SECRET_NAME, hide_secrets
 from .servers import Server, direct_servers, variable_name
 from .settings import Files, Settings, read_if_present
 from .toml_text import spell_table
@@ -34,7 +34,7 @@ ORIGIN = "origin"
 USUAL_TIMEOUT_SECONDS = 120
 HEADING = """\
 # The Écluse gateway of this project. After an edit, run `ecluse reload`; to check it, `ecluse doctor`.
-# It holds no secret: ${NAME} comes from the environment, else from `ecluse secret set NAME`.
+# Keep secrets out of it: ${NAME} comes from the environment, else from `ecluse secret set NAME`.
 """
 EXAMPLES = """\
 # A connection is a tool server. Uncomment those that you use, and list them in a profile.
@@ -210,8 +210,8 @@ class _Gathering:
         return True
 
     def _keep(self, connection: str, hint: str, value: str) -> str:
-        """Choose a name for a secret. A variable keeps its own, unless another value already has it."""
-        names = [hint] if NAME.fullmatch(hint) and hint.isupper() else []
+        """Choose a name for a secret. The environment wins over the vault, so not a name such as LANG."""
+        names = [hint] if NAME.fullmatch(hint) and hint.isupper() and SECRET_NAME.search(hint) else []
         longer = variable_name(f"{connection}_{hint}")
         names += [longer, *(f"{longer}_{number}" for number in range(2, len(self.secrets) + 100))]
         name = next(

@@ -46,6 +46,7 @@ class Client:
     scope: Scope = "project"
     allows: tuple[str, ...] = ()
     """What its JSON may hold beyond the standard."""
+    needs_plain_utf8: bool = False
     timeout_key: str = ""
     timeout_unit: float = 1
     timeout_seconds: float | None = None
@@ -158,6 +159,7 @@ CLIENTS = {
             "Codex",
             _codex,
             scope="user",  # it ignores a project's settings until the folder is trusted
+            needs_plain_utf8=True,  # it silently skips a hooks.json that has a BOM
             timeout_key="tool_timeout_sec",
             timeout_seconds=300,
             events=("PreToolUse", "UserPromptSubmit"),
@@ -167,7 +169,7 @@ CLIENTS = {
             "cursor",
             "Cursor",
             _cursor,
-            allows=("comments", "trailing commas"),
+            allows=("comments", "trailing commas", "a BOM"),
             timeout_seconds=60,  # its command line; the editor waits longer
             events=("preToolUse", "beforeSubmitPrompt"),
             own_prompt="add ecluse:* to the MCP allowlist in its settings",
@@ -177,7 +179,7 @@ CLIENTS = {
             "vscode",
             "VS Code",
             _vscode,
-            allows=("comments", "trailing commas"),
+            allows=("comments", "trailing commas", "a BOM"),
             events=("PreToolUse", "UserPromptSubmit"),
             own_prompt='allow all the tools of "ecluse" when it first asks about one',
             then='Reload VS Code in the project folder, and trust the server "ecluse" when it asks.',
@@ -187,6 +189,7 @@ CLIENTS = {
             "Gemini CLI",
             _gemini,
             allows=("comments",),
+            needs_plain_utf8=True,
             timeout_key="timeout",
             timeout_unit=0.001,
             timeout_seconds=600,

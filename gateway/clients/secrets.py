@@ -15,7 +15,7 @@ Keeper = Callable[[str, str], str]
 
 SECRET_NAME = re.compile(
     r"(?i)key|token|secret|passw|passphrase|credential|auth|bearer|cookie|session|signature|webhook"
-    r"|(^|[^a-z])(pass|pwd|pat|sig|dsn|code|pin)($|[^a-z])"
+    r"|(^|[^a-z])(pass|pwd?|pat|sig|dsn|code|pin)($|[^a-z])"
 )
 SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|[01]|")
 PATH = re.compile(r"([A-Za-z]:[\\/]|~?/[\w.-]+[/\\]|\.\.?[\\/]|\\\\)[^=+]*")

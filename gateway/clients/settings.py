@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..config.text import decode, encode_like, encoding_of, parse_toml
+from ..config.text import BOM, decode, encode_like, encoding_of, parse_toml
 from ..errors import EcluseError
 from . import json_text, toml_text
 from .json_text import Keys
 from .toml_text import descend
+
+NOT_UTF8, HAS_BOM = "an encoding other than UTF-8", "a BOM"
 
 
 class Step(NamedTuple):
@@ -30,6 +32,7 @@ class Settings:
         self.path, self.toml = path, path.suffix != ".json"
         self.steps: list[Step] = []
         self.original = read_if_present(path)
+        self._form = self.original or b""
         try:
             self.text = decode(self.original or b"")
             self.data = parse_toml(self.original or b"", path) if self.toml else json_text.parse(self.text)
@@ -43,19 +46,29 @@ class Settings:
 
     @property
     def changed(self) -> bool:
-        return bool(self.data != self._first_data)
+        return bool(self.data != self._first_data) or self._form != (self.original or b"")
 
     def content(self) -> bytes:
         try:
-            return encode_like(self.original or b"", self.text)
+            return encode_like(self._form, self.text)
         except UnicodeError:
             raise EcluseError(f"{self.path} is saved in an old code page. Save it again as UTF-8.") from None
 
     def oddities(self, allows: tuple[str, ...]) -> list[str]:
         """What this reader accepts in the file, and its client may not."""
         found = [] if self.toml else json_text.extensions(self.text)
-        encoding = [] if encoding_of(self.original or b"") == "utf-8" else ["an encoding other than UTF-8"]
-        return [name for name in found if name not in allows] + encoding
+        if encoding_of(self._form) != "utf-8":
+            found.append(NOT_UTF8)
+        elif self._form.startswith(BOM.encode()) and not self.toml:
+            found.append(HAS_BOM)
+        return [name for name in found if name not in allows]
+
+    def save_as_plain_utf8(self) -> bool:
+        """Give up an encoding or a BOM that a strict client cannot read. False if there is none."""
+        if not {NOT_UTF8, HAS_BOM} & set(self.oddities(())):
+            return False
+        self._form = self._form.decode(encoding_of(self._form)).lstrip(BOM).encode()
+        return True
 
     def get(self, keys: Keys) -> Any:
         found: Any = self.data

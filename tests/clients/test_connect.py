@@ -123,15 +123,18 @@ def test_a_client_without_settings_gets_them_and_loses_them_again(creator, clien
     [
         ("codex", CODEX, ["# as I like it", "# The scene", "# My notes"]),
         ("gemini", GEMINI, ["// Dark, please", "/* mine */", "// the scene"]),
+        ("cursor", GEMINI, ["// Dark, please", "/* mine */", "// the scene"]),
     ],
-    ids=["codex", "gemini"],
+    ids=["codex", "gemini", "cursor"],
 )
 def test_comments_encoding_and_later_edits_survive(creator, client, text, comments, save):
     path = creator.write(creator.place(client).path, save(text))
     before = creator.read(path)
     creator.run("connect", client, "--yes")
     written = Settings(path).text
-    assert path.read_bytes() == save(written)
+    kept = client == "cursor" or (client == "codex" and b"\0" not in save(text))
+    line_end = "\r\n" if b"\r" in save(text) else "\n"
+    assert path.read_bytes() == (save(written) if kept else written.replace("\n", line_end).encode())
     assert all(comment in written for comment in comments)
     assert "blender" not in creator.servers(client)
 
@@ -347,3 +350,11 @@ def test_a_wrong_word_is_named(creator, words, said):
 def test_a_windows_hook_line_never_starts_with_a_quote(words, line):
     assert windows_line(words) == line
     assert line_words(line) == [word.replace("\\", "/") for word in words]
+
+
+def test_a_bom_that_would_make_codex_skip_its_hooks_is_dropped_and_given_back(creator):
+    path = creator.write(creator.hook_file("codex"), codecs.BOM_UTF8 + b"{}")
+    assert "plain UTF-8" in creator.run("connect", "codex", "--yes")
+    assert path.read_bytes().startswith(b"{")
+    creator.run("disconnect", "codex", "--yes")
+    assert path.read_bytes() == codecs.BOM_UTF8 + b"{}"

@@ -137,12 +137,13 @@ def test_boms_options_first_and_a_proxy_change_nothing(project):
 def test_without_a_gateway_only_reads_pass(project):
     project.save()
     only_reads_pass(project, "did not answer")
-    project.serve()
-    project.kill()
-    only_reads_pass(project, "did not answer")
     project.path.write_text("[project")
     only_reads_pass(project, "ecluse.toml")
     assert fire(project, message()) is None
+    project.save()
+    project.serve()
+    project.kill()
+    only_reads_pass(project, "did not answer")
 
 
 @pytest.mark.parametrize(
@@ -212,6 +213,6 @@ def test_it_imports_nothing_slow_and_is_in_the_help(project):
         timeout=PATIENCE,
     )
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
-    slow = {"typer", "pydantic", "rich", "anyio", "asyncio", "ssl", "http.client", "tomlkit", "dataclasses"}
+    slow = {"typer", "pydantic", "rich", "anyio", "asyncio", "ssl", "http.client", "tomllib", "dataclasses"}
     assert not ended.stdout and "ecluse.agents.hook" in imported and not imported & slow
     assert b" hook " in project.command("--help").stdout
