@@ -148,7 +148,8 @@ class Project:
         self.gate.draining = True
         with anyio.move_on_after(self.config.limits.drain_seconds):
             while any(
-                live.call.state == "running" and not live.call.paused for live in self.gate.lives.values()
+                live.call.state in ("new", "running") and not live.call.paused
+                for live in self.gate.lives.values()
             ):
                 await anyio.sleep(0.02)
         await self.gate.abandon_running()

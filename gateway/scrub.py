@@ -20,7 +20,9 @@ def _in_url(url: str) -> Iterator[str]:
     except ValueError:
         yield url
         return
-    for password in filter(None, [parts.password or parts.username]):
+    # Some web services take their key as the user's name.
+    key = parts.username if parts.scheme.startswith("http") else None
+    for password in filter(None, [parts.password or key]):
         yield from (password, unquote(password))
     yield parts.query
     yield from (value for _, value in parse_qsl(parts.query))

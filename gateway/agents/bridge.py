@@ -238,12 +238,12 @@ class Bridge:
             body = response.read()
             if response.status != 200:  # Refused before it was parsed, so the error has no id yet.
                 body = wire.text({**json.loads(body), "id": id}).encode()
-            self._write(body)
+            self._write(body, answers=id)
             return True
         answered = False
         for data in _events(response):
-            answered |= not data.startswith(b'{"jsonrpc":"2.0","method"')
-            self._write(data)
+            answered = not data.startswith(b'{"jsonrpc":"2.0","method"')
+            self._write(data, answers=id if answered else None)
         return answered
 
     def _listen(self) -> None:
@@ -256,13 +256,16 @@ class Bridge:
                         self._copy(response, None)
             time.sleep(RETRY_SECONDS)
 
-    def _write(self, data: bytes) -> None:
-        with self._writing:
-            try:
-                self._output.write(data + b"\n")
-                self._output.flush()
-            except (OSError, ValueError):
-                os._exit(0)  # The client is gone.
+    def _write(self, data: bytes, answers: int | str | None = None) -> None:
+        with self._writing, suppress(OSError, ValueError):
+            self._output.write(data + b"\n")
+            self._output.flush()
+            return
+        # The client is gone, and the gateway must not take this answer for delivered.
+        if answers is not None:
+            cancel = wire.notification("notifications/cancelled", {"requestId": answers})
+            self._notify(wire.text(cancel).encode(), cancel, {})
+        os._exit(0)
 
     def _fail(self, id: Any, method: str, text: str) -> None:
         result = {"resultType": "complete", "content": [{"type": "text", "text": text}], "isError": True}

@@ -84,6 +84,7 @@ def _outcome(call: Call) -> str:
 
 async def _kept(project: Project, call: Call, kind: str) -> tuple[Json, bytes]:
     limits = project.config.limits
+    await project.gate.batch.flush()
     with suppress(JournalError, wire.BadJson):
         if raw := (await project.journal.read(lambda records: records.payloads(call.id))).get(kind):
             return wire.parse(raw, limits.json_depth + 1, limits.json_values + 8), raw

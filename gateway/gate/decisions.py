@@ -146,7 +146,8 @@ def resume(tx: Transaction, rules: Rules, call_id: str) -> bool:
 def finish(tx: Transaction, rules: Rules, call_id: str, outcome: Outcome) -> None:
     """Record how a running call ended. An answer to one that is already unknown goes beside it."""
     call = load(tx, call_id)
-    if call.state == "unknown" and outcome.answer and not call.has_late_answer:
+    recorded = (call.reason, call.detail) == (outcome.reason, outcome.detail)  # by a commit in doubt
+    if call.state == "unknown" and outcome.answer and not call.has_late_answer and not recorded:
         tx.attach(call.id, "late_answer", b'{"at":%.3f,"reply":%b}' % (tx.now, outcome.answer))
         tx.save(call._replace(has_late_answer=True))
     if call.state != "running":

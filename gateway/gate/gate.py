@@ -31,6 +31,9 @@ from .live import Live, Waiter
 from .mirror import Mirror
 from .sending import Sender
 
+# A larger answer that nobody waits for is read back from the journal, not kept in memory.
+KEPT_ANSWER_BYTES = 256 * 1024
+
 
 class Gate:
     def __init__(
@@ -119,8 +122,8 @@ class Gate:
     def advance(self, live: Live) -> None:
         if live.call.state != "queued" or live.driven or live.stalled or self.draining or not live.attended:
             return
-        live.driven = True
         if connection := self.upstreams.connections.get(live.call.connection):
+            live.driven = True
             self.tasks.spawn(Sender(self, live, connection).run)
         else:
             self.tasks.spawn(self.end_unsent, live, "refuse", "no_access")
@@ -148,6 +151,12 @@ class Gate:
             if began is not None and call.state == "succeeded":
                 whose = call.agent, call.connection
                 self.last_reads[whose] = max(began, self.last_reads.get(whose, -1))
+            if (
+                live.reply
+                and len(live.reply.raw) > KEPT_ANSWER_BYTES
+                and not (live.attended or self.journal.error)
+            ):
+                live.reply = None
             for tell in self.on_finish:
                 tell(call)
         if call.state != "running":

@@ -185,8 +185,8 @@ class Journal:
             raise JournalError("The journal has lost records since the gateway started. Restart the gateway.")
         while self._seen < seq:
             changes = records.changes(self._seen, CATCH_UP_PAGE)
-            if not changes:
-                raise JournalError("The journal is damaged: events are missing.")
+            if not changes or changes[0].seq != self._seen + 1:
+                raise JournalError("The journal no longer has events that this gateway missed. Restart it.")
             self._report(Committed(changes, records.standings()), [])
             self._seen = changes[-1].seq
 

@@ -98,7 +98,13 @@ class HttpLink(Link):
         request = client.build_request(
             verb, self._url, headers=headers, content=to_json(message) if message else None
         )
-        listener.check()
+
+        async def before_the_first_byte(step: str, _: object) -> None:
+            # Not before connecting: Windows takes seconds to refuse, and that is not the server's silence.
+            if step.endswith("send_request_headers.started"):
+                listener.check()
+
+        request.extensions["trace"] = before_the_first_byte
         try:
             response = await client.send(request, stream=True)
         except NEVER_CONNECTED as error:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,3 +62,19 @@ def test_the_gateway_outlives_the_process_group_of_the_bridge_that_started_it(pr
     ada.close()
     assert project.stdio_agent("bob").call("editor_look").state == "succeeded"
     assert project.state.running() == started
+
+
+def test_an_answer_that_a_dead_client_could_not_take_is_kept_for_its_repeat(project):
+    project.stub("editor")
+    project.serve()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    bridge = project.spawn([*ECLUSE, "stdio", "--agent", "ada"], env=project.env, **pipes)
+    bridge.stdout.close()
+    bridge.stdin.write(
+        b'{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "editor_build"}}\n'
+    )
+    bridge.stdin.flush()
+    bridge.wait(30)
+    assert len(project.ran("editor")) == 1
+    assert project.agent().call("editor_build").state == "succeeded"
+    assert len(project.ran("editor")) == 1
