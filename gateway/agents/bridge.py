@@ -32,7 +32,10 @@ CUT = (
     "The connection to the gateway was cut, and this call may have been sent. Do not repeat it yet: call "
     "gateway_status, then gateway_wait with the call's id if it is listed."
 )
-_ID = re.compile(rb'"id"\s*:\s*(-?\d{1,20}|"[\w.:-]{1,100}")')
+# The id of a message that does not parse, before its params or after them: arguments have ids too.
+_ID = rb'\s*"id"\s*:\s*(-?\d{1,20}|"[\w.:-]{1,100}")\s*'
+_MEMBER = rb'\s*"\w+"\s*:\s*"[^"\\]*"\s*'
+_OWN_ID = re.compile(rb"^[^{\[]*\{(?:%b,)*%b[,}]|,%b(?:,%b)*\}\s*$" % (_MEMBER, _ID, _ID, _MEMBER))
 
 
 class _Link(http.client.HTTPConnection):
@@ -277,11 +280,11 @@ class Bridge:
         self._write(wire.text({"jsonrpc": "2.0", "id": id, **body}).encode())
 
     def _refuse(self, ends: bytes, code: int, why: str) -> None:
-        ids = set(_ID.findall(ends))
+        found = _OWN_ID.search(ends)
         error = {"code": code, "message": f"The request cannot be read: {why}. Nothing was sent."}
         id = None
         with suppress(ValueError):
-            id = json.loads(ids.pop()) if len(ids) == 1 else None
+            id = json.loads(found[1] or found[2]) if found else None
         self._write(wire.text({"jsonrpc": "2.0", "id": id, "error": error}).encode())
 
 

@@ -16,10 +16,16 @@ from .exchange import Exchange
 from .waiting import wait
 
 MOST_READS_NAMED = 8
+JUDGED = ("name", "arguments")
 
 
 async def call_tool(project: Project, exchange: Exchange, name: str, arguments: Json) -> None:
     params = {key: value for key, value in exchange.params.items() if key != "task"}
+    # Some servers match keys whatever their case, and would run something else than was judged.
+    if any(key not in JUDGED and key.casefold() in JUDGED for key in params):
+        raise wire.RpcError(
+            wire.INVALID_PARAMS, "Spell `name` and `arguments` in lower case. Nothing was sent."
+        )
     if "arguments" in params:
         params["arguments"] = arguments
     request = Request(exchange.agent, exchange.mode, name, arguments, params)

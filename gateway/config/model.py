@@ -66,6 +66,7 @@ class Limits(Table):
     json_depth: Annotated[int, Field(ge=8, le=200)] = 128
     json_values: Count = 500_000  # bounds the memory and time that one message takes to parse
     open_calls: Count = 256
+    open_bytes: Count = 256 * MIB  # of arguments; 256 of the largest requests would not fit in memory
     call_seconds: Seconds = 3600
     result_bytes: Count = 9 * MIB  # TypeScript clients disconnect at 10 MB
     reply_bytes: Count = 128 * MIB

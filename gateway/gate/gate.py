@@ -54,6 +54,8 @@ class Gate:
         self.lives: dict[str, Live] = {}
         self.unfinished: Counter[str] = Counter()
         """By agent."""
+        self.unfinished_bytes: Counter[str] = Counter()
+        """Their arguments, by agent."""
         self.last_reads: dict[tuple[str, str], int] = {}
         """By agent and connection: the last event before its latest successful read began."""
         self.on_finish: list[Callable[[Call], None]] = []
@@ -65,7 +67,9 @@ class Gate:
     def track(self, live: Live) -> Live:
         self.lives[live.call.id] = live
         self._alike.setdefault(live.call.fingerprint, {})[live.call.id] = live
-        self.unfinished[live.call.agent] += not live.call.finished
+        if not live.call.finished:
+            self.unfinished[live.call.agent] += 1
+            self.unfinished_bytes[live.call.agent] += len(live.call.arguments or "")
         return live
 
     def restore(self, call: Call) -> Live:
@@ -146,6 +150,7 @@ class Gate:
         if call.finished:
             live.params = {}
             self.unfinished[call.agent] -= 1
+            self.unfinished_bytes[call.agent] -= len(before.arguments or "")
             self.batch.count_tokens(call.agent, call.tokens)
             began = self._read_began.pop(call.id, None)
             if began is not None and call.state == "succeeded":

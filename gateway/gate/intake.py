@@ -64,6 +64,9 @@ class Intake:
         if gate.unfinished[call.agent] >= gate.limits.open_calls:
             detail = f"The limit is {gate.limits.open_calls} (limits.open_calls)."
             return self._ended(move(call, "refuse", gate.now(), "too_many_calls", detail))
+        if gate.unfinished_bytes[call.agent] + len(call.arguments or "") > gate.limits.open_bytes:
+            detail = f"Their arguments are over {gate.limits.open_bytes} bytes (limits.open_bytes)."
+            return self._ended(move(call, "refuse", gate.now(), "too_many_calls", detail))
         live = gate.track(Live(call, request.params))
         live.driven = True
         gate.tasks.spawn(Sender(gate, live, connection).run, found)

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, suppress
 
 import anyio
 import httpx2
-from pydantic_core import to_json
 
 from .. import wire
 from ..addresses import is_loopback
@@ -22,6 +21,8 @@ CONNECT_SECONDS = 10
 TURNED_AWAY = frozenset({400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 422, 429, 431})
 NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 MOST_RESUMPTIONS = 3
+# A server that floods its stream gives way to other work after this many events.
+EVENTS_AT_ONCE = 32
 
 
 class HttpLink(Link):
@@ -96,7 +97,7 @@ class HttpLink(Link):
         if client.is_closed:
             raise NotSent("The gateway closed the connection.")
         request = client.build_request(
-            verb, self._url, headers=headers, content=to_json(message) if message else None
+            verb, self._url, headers=headers, content=wire.encode(message) if message else None
         )
 
         async def before_the_first_byte(step: str, _: object) -> None:
@@ -184,7 +185,9 @@ class HttpLink(Link):
     ) -> Reply | None:
         """Read a stream until the reply to `id`, or its end."""
         async for chunk in response.aiter_bytes():
-            for raw in events.feed(chunk):
+            for count, raw in enumerate(events.feed(chunk), 1):
+                if count % EVENTS_AT_ONCE == 0:
+                    await anyio.lowlevel.checkpoint()
                 try:
                     message = self._parse(raw)
                 except wire.BadJson as error:

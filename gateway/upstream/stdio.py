@@ -7,7 +7,6 @@ from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
-from pydantic_core import to_json
 
 from .. import wire
 from ..wire import Json
@@ -16,6 +15,8 @@ from .link import Link, Listener, Lost, NotSent, Reply, Surroundings, as_reply, 
 
 CHUNK_BYTES = 1024 * 1024
 LOG_LINE_BYTES = 4096
+# A server that floods its output gives way to other work after this many lines.
+LINES_AT_ONCE = 32
 PIPE_FAULTS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
@@ -27,7 +28,9 @@ async def _lines(stream: ByteReceiveStream, longest: int) -> AsyncIterator[bytes
         while True:
             chunk = await stream.receive(CHUNK_BYTES)
             *whole, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]
-            for ending in whole:
+            for count, ending in enumerate(whole, 1):
+                if count % LINES_AT_ONCE == 0:
+                    await anyio.lowlevel.checkpoint()
                 line, pieces, size = b"".join([*pieces, ending]), [], 0
                 yield line
             if size <= longest:
@@ -79,7 +82,7 @@ class StdioLink(Link):
         ):
             raise NotSent(self.failure or "The server has stopped.")
         try:
-            await self._process.stdin.send(to_json(message) + b"\n")
+            await self._process.stdin.send(wire.encode(message) + b"\n")
         except PIPE_FAULTS as error:
             self.fail("The server stopped reading its input.")
             raise Lost("The server stopped while the request was being written.") from error
