@@ -2,10 +2,13 @@
 
 import http.client
 import json
+import os
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +20,13 @@ STOP_SECONDS = 120
 POLL_SECONDS = 0.02
 # The exit code of a `serve` that found another gateway on its project.
 ALREADY_RUNNING = 3
+# On Windows, clients kill every process whose parents lead back to their bridge. So this stands between
+# the two while the gateway starts, and is then ended.
+GO_BETWEEN = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], stdout=1, stderr=2))"
+TIED = (
+    "ecluse: Windows keeps the gateway in this client's job, so it may end when this client does. "
+    "To keep it running, start it yourself first, with `ecluse serve`."
+)
 
 
 def ask(state: State, verb: str = "GET", path: str = "/status") -> tuple[Runtime, dict[str, Any]] | None:
@@ -40,9 +50,30 @@ def ask(state: State, verb: str = "GET", path: str = "/status") -> tuple[Runtime
 
 def _start_detached(command: list[str], cwd: Path, output: BinaryIO) -> "subprocess.Popen[bytes]":
     """Clients kill their bridge's whole process group, and the gateway serves other clients too."""
-    return subprocess.Popen(
-        command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
-    )
+    env = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    options: dict[str, Any] = {"cwd": cwd, "env": env, "stdin": subprocess.DEVNULL}
+    start = partial(subprocess.Popen[bytes], stdout=output, stderr=output, **options)
+    if sys.platform == "win32":
+        # A virtual environment's python.exe is a launcher, with a job of its own.
+        command = [getattr(sys, "_base_executable", sys.executable), "-I", "-S", "-c", GO_BETWEEN, *command]
+        # A hidden console, not none: each console program below would then open a window.
+        flags = subprocess.CREATE_NO_WINDOW
+        try:
+            return start(command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:
+            return start(command, creationflags=flags)
+    else:
+        return start(command, start_new_session=True)
+
+
+def _let_go(process: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        from .windows import is_in_a_job
+
+        with suppress(OSError):
+            if process.returncode is None and is_in_a_job(process.pid):
+                print(TIED, file=sys.stderr, flush=True)
+        process.kill()
 
 
 def ensure_running(config: Path, state: State) -> Runtime:
@@ -67,10 +98,13 @@ def ensure_running(config: Path, state: State) -> Runtime:
         with log.open("wb") as output:
             process = _start_detached(command, state.folder, output)
         threading.Thread(target=process.wait, daemon=True).start()
-        while process.returncode is None and time.monotonic() < deadline:
-            if runtime := _serving(config, state):
-                return runtime
-            time.sleep(POLL_SECONDS)
+        try:
+            while process.returncode is None and time.monotonic() < deadline:
+                if runtime := _serving(config, state):
+                    return runtime
+                time.sleep(POLL_SECONDS)
+        finally:
+            _let_go(process)
         if runtime := _serving(config, state):
             return runtime
         # Another one holds the lock, and is starting or stopping.

@@ -6,13 +6,18 @@ The hook imports this before every tool call of a client, so slow imports stay i
 import json
 import os
 import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .errors import EcluseError
 
 CONFIG_NAME = "ecluse.toml"
+BUSY_PAUSES = (0.005, 0.02, 0.05, 0.1, 0.3, 0.5, 1) if sys.platform == "win32" else ()
+
+Done = TypeVar("Done")
 
 
 class NoConfigError(EcluseError):
@@ -72,6 +77,20 @@ def file_name(name: str) -> str:
     return "".join(letter if letter in plain else f"%{ord(letter):x}." for letter in name).rstrip(".")
 
 
+def patiently(action: Callable[[], Done]) -> Done:
+    """Windows will not replace or remove a file while a reader or an antivirus has it open."""
+    for pause in BUSY_PAUSES:
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(pause)
+    return action()
+
+
+def remove(path: Path) -> None:
+    patiently(lambda: path.unlink(missing_ok=True))
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Replace a file in one step, readable by the user alone."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.tmp")
@@ -79,7 +98,7 @@ def write_private(path: Path, data: bytes) -> None:
     try:
         with open(os.open(draft, flags, 0o600), "wb") as file:
             file.write(data)
-        os.replace(draft, path)
+        patiently(lambda: os.replace(draft, path))
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -99,14 +118,12 @@ class State:
     def create(self) -> None:
         """Make the folder if need be, and keep other users out of it."""
         try:
-            fresh = not self.folder.is_dir()
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if sys.platform == "win32":
-                if fresh:
-                    from .windows import restrict_to_user
+                from .windows import restrict_to_user
 
-                    restrict_to_user(self.folder)
-            elif not fresh and self.folder.stat().st_mode & 0o077:
+                restrict_to_user(self.folder)
+            elif self.folder.stat().st_mode & 0o077:
                 self.folder.chmod(0o700)
         except OSError as error:
             raise EcluseError(f"Cannot use the state folder {self.folder}: {error.strerror}.") from error
@@ -129,7 +146,7 @@ class State:
         """The token of the `operator`, or of an `agent` or its `hook`, made on first use."""
         path = self._token_file(role, name)
         with suppress(FileNotFoundError):
-            if token := path.read_text("ascii", "replace").strip():
+            if token := patiently(path.read_bytes).decode("ascii", "replace").strip():
                 return token
         from filelock import FileLock
 
@@ -141,7 +158,7 @@ class State:
     def runtime(self) -> Runtime | None:
         """What the last gateway announced. A killed one leaves this behind: see `running`."""
         try:
-            told = json.loads(self.runtime_file.read_bytes())
+            told = json.loads(patiently(self.runtime_file.read_bytes))
             return Runtime(**{field: told[field] for field in Runtime._fields if field in told})
         except (OSError, ValueError, TypeError, KeyError):
             return None

@@ -4,7 +4,6 @@ import sys
 
 if sys.platform == "win32":
     import ctypes
-    import socket
     import time
     from collections.abc import Callable
     from contextlib import ExitStack
@@ -19,13 +18,11 @@ if sys.platform == "win32":
     TOKEN_QUERY, TOKEN_USER = 0x8, 1
     FILE_OBJECT, DACL, PROTECTED_DACL, SDDL_REVISION = 1, 0x4, 0x80000000, 1
     CTRL_CLOSE_EVENT = 2
-    SIO_TCP_INITIAL_RTO = 0x98000011
     # Windows ends a process 5 seconds after its console closes, whatever it does.
     CLOSE_SECONDS = 5
 
     _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
     _security = ctypes.WinDLL("advapi32", use_last_error=True)
-    _sockets = ctypes.WinDLL("ws2_32")
     _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
     _kernel.GetCurrentProcess.restype = HANDLE
     _console_handlers: list[object] = []
@@ -148,10 +145,3 @@ if sys.platform == "win32":
 
         _console_handlers.append(handler := ctypes.WINFUNCTYPE(BOOL, DWORD)(handle))
         _check(_kernel.SetConsoleCtrlHandler(handler, True))
-
-    def connect_only_once(link: socket.socket) -> None:
-        """Windows tries a closed port for 2 seconds, even on loopback. An old one ignores this request."""
-        # TCP_INITIAL_RTO_PARAMETERS: the usual round trip, and no second SYN.
-        wish = b"\xff\xff\xfe\x00"
-        code, size = DWORD(SIO_TCP_INITIAL_RTO), DWORD()
-        _sockets.WSAIoctl(c_size_t(link.fileno()), code, wish, len(wish), None, 0, byref(size), None, None)

@@ -92,7 +92,9 @@ def _explain(error: BaseException) -> tuple[str, int]:
 def run(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows would write to a pipe or a file in a legacy code page, which lacks most letters.
+            legacy = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding="utf-8" if legacy else None, errors="backslashreplace")
     # Given a list, Typer leaves `*` and `%NAME%` alone on Windows: they may be part of a note.
     words = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
