@@ -7,6 +7,7 @@ from .. import web, wire
 from ..core.rules import MODES, strictest
 from ..headers import NAMED_BY, decode_value
 from ..project import Project
+from ..upstream.link import LOG_LEVELS
 from ..web import HttpError, Receive, Scope, Send
 from ..wire import Json, RpcError
 from .exchange import Exchange
@@ -154,6 +155,8 @@ def _envelope_error(method: str, exchange: Exchange) -> RpcError | None:
         return RpcError(
             wire.INVALID_PARAMS, f"params._meta needs {wire.VERSION_KEY} and {wire.CAPABILITIES_KEY}."
         )
+    if (level := exchange.waiter.log_level) is not None and str(level) not in LOG_LEVELS:
+        return RpcError(wire.INVALID_PARAMS, f"{wire.LOG_LEVEL_KEY} is one of {', '.join(LOG_LEVELS)}.")
     expected = {"mcp-protocol-version": meta[wire.VERSION_KEY], "mcp-method": method}
     if (name := exchange.params.get(NAMED_BY.get(method, ""))) is not None and method in NAMED_BY:
         expected["mcp-name"] = name

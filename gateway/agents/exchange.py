@@ -35,8 +35,10 @@ class Exchange:
         self.headers, self.agent, self.mode, self.session = headers, agent, mode, session
         self.id, self.params, self.modern = id, params or {}, modern
         self.meta = wire.member(self.params, "_meta")
-        self.waiter = Waiter(
-            wire.member(self.meta, wire.CAPABILITIES_KEY) if modern else session.capabilities
+        self.waiter = (
+            Waiter(wire.member(self.meta, wire.CAPABILITIES_KEY), self.meta.get(wire.LOG_LEVEL_KEY))
+            if modern
+            else Waiter(session.capabilities, session.log_level)
         )
         self.extra_headers: list[tuple[bytes, bytes]] = []
         self.streaming = self.ended = False

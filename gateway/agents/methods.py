@@ -1,6 +1,7 @@
 """The MCP methods that the gateway serves."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import anyio
 
@@ -8,12 +9,14 @@ from .. import __version__, wire
 from ..project import Project
 from ..upstream.connection import Connection
 from ..upstream.names import RESERVED
+from ..upstream.offers import KINDS
 from ..wire import Json, RpcError
 from . import own_tools
 from .calling import call_tool
 from .eras import cacheable, tool_for
 from .exchange import Exchange
 from .notices import Notices
+from .reading import Reading
 
 IDENTITY = {"name": "ecluse", "title": "Écluse", "version": __version__}
 # Codex shows only the first 250 characters.
@@ -21,6 +24,14 @@ INSTRUCTIONS = (
     "Changes pass through a gate. Never repeat a call that is waiting or whose result is unknown: use "
     "gateway_wait, or read the real state and use gateway_record_inspection. If the user refuses, stop."
 )
+# They are given once, and a server that comes up later may bring any of them.
+CAPABILITIES = {
+    "tools": {"listChanged": True},
+    "prompts": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": True},
+    "completions": {},
+    "logging": {},
+}
 Method = Callable[[Exchange], Awaitable[Json | None]]
 
 
@@ -29,8 +40,22 @@ class Methods:
 
     def __init__(self, project: Project, notices: Notices) -> None:
         self._project = project
-        both: dict[str, Method] = {"tools/list": self._list_tools, "tools/call": self._call_tool}
-        self.legacy: dict[str, Method] = both | {"initialize": self._initialize, "ping": self._ping}
+        reading = Reading(project)
+        both: dict[str, Method] = {
+            "tools/list": self._list_tools,
+            "tools/call": self._call_tool,
+            "prompts/get": reading.get_prompt,
+            "resources/read": reading.read_resource,
+            "completion/complete": reading.complete,
+            **{kind.method: partial(reading.list, kind) for kind in KINDS},
+        }
+        self.legacy: dict[str, Method] = both | {
+            "initialize": self._initialize,
+            "ping": self._ping,
+            "logging/setLevel": notices.set_log_level,
+            "resources/subscribe": notices.subscribe,
+            "resources/unsubscribe": notices.unsubscribe,
+        }
         self.modern: dict[str, Method] = both | {
             "server/discover": self._discover,
             "subscriptions/listen": notices.listen,
@@ -50,7 +75,7 @@ class Methods:
             if each.greeting.instructions
         ]
         return {
-            "capabilities": {"tools": {"listChanged": True}},
+            "capabilities": CAPABILITIES,
             "instructions": "\n\n".join([INSTRUCTIONS, *sections]),
         }
 
@@ -77,6 +102,7 @@ class Methods:
 
     async def _list_tools(self, exchange: Exchange) -> Json:
         await self._settle(exchange)
+        exchange.session.has_listed("tools")
         grant = self._project.gate.rules.grant(exchange.agent)
         tools = [
             tool_for(exchange, tool.listed)
@@ -99,7 +125,15 @@ class Methods:
         if tool and tool.wants_headers and exchange.modern and "ecluse-bridge" not in exchange.headers:
             schema = tool.definition.get("inputSchema")
             await anyio.to_thread.run_sync(_check_argument_headers, schema, arguments, exchange.headers)
+        if exchange.modern and tool and (level := exchange.waiter.log_level):
+            await self._want_logs(exchange, tool.connection, level)
         await call_tool(self._project, exchange, name, arguments)
+
+    async def _want_logs(self, exchange: Exchange, name: str, level: str) -> None:
+        """A legacy server has to be told the level ahead of the call."""
+        for connection in self._connections(exchange):
+            if connection.name == name:
+                await connection.following.want_logs(level)
 
 
 def _check_argument_headers(schema: object, arguments: Json, headers: dict[str, str]) -> None:

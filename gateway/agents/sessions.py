@@ -2,10 +2,12 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 
 from ..core.calls import Call
 from ..gate.live import Waiter
+from ..upstream.following import LISTS
 from ..wire import Json
 
 RequestId = int | str
@@ -16,6 +18,12 @@ KEPT_ANSWERS = 64
 
 
 class Session:
+    lists: Collection[str] = LISTS
+    """The lists whose changes it hears of."""
+    log_level: str | None = "debug"
+    """A legacy client that sets no level gets whatever servers send."""
+    chose_level = False
+
     def __init__(self, id: str | None, mode: str = "agent") -> None:
         self.id = id
         self.mode = mode
@@ -28,6 +36,25 @@ class Session:
         """By the id of a request that the gateway made of the client: who takes the response."""
         self.stream: Waiter | None = None
         """Its open GET, for notifications outside calls."""
+
+    # Made on first use, since each 2026-07-28 request has a session of its own.
+    @cached_property
+    def subscriptions(self) -> dict[str, tuple[str, str, str]]:
+        """By the URI that the client gave: the connection, the server's URI, and the alias before it."""
+        return {}
+
+    @cached_property
+    def listed(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def missed(self) -> set[str]:
+        """The lists that it has read, and that changed while it had no stream."""
+        return set()
+
+    def has_listed(self, what: str) -> None:
+        self.listed.add(what)
+        self.missed.discard(what)
 
     def remember_answer(self, id: RequestId, call: Call) -> None:
         self.answered[id] = call._replace(arguments=None)
@@ -42,6 +69,7 @@ class Session:
 class Sessions:
     def __init__(self) -> None:
         self._by_agent: dict[str, OrderedDict[str, Session]] = {}
+        self.on_end: Callable[[], None] = lambda: None
 
     def __iter__(self) -> Iterator[tuple[str, Session]]:
         return ((agent, session) for agent, own in self._by_agent.items() for session in own.values())
@@ -50,7 +78,7 @@ class Sessions:
         own = self._by_agent.setdefault(agent, OrderedDict())
         if len(own) >= MOST_SESSIONS:
             idle = (key for key, session in own.items() if not session.waiters and not session.stream)
-            own.pop(next(idle, next(iter(own)))).end()
+            self.end(agent, next(idle, next(iter(own))))
         id = id or os.urandom(16).hex()
         own[id] = Session(id, mode)
         return own[id]
@@ -63,4 +91,7 @@ class Sessions:
         return None
 
     def end(self, agent: str, id: str) -> None:
-        self._by_agent[agent].pop(id).end()
+        session = self._by_agent[agent].pop(id)
+        session.end()
+        if session.subscriptions:
+            self.on_end()

@@ -7,14 +7,18 @@ from functools import partial
 
 from .. import wire
 from ..clock import elapsed
+from ..gate.flight import can_answer
 from ..gate.live import Pending, Question
 from ..wire import Json
+from .eras import legacy_request
 from .exchange import Exchange
 
 # The first sign of life comes after the first figure, and the next ones after the second.
 FIRST_BEAT_SECONDS, BEAT_SECONDS = 0.5, 3
 # The gateway's own progress must rise too, yet stay under whatever the server will report next.
 BEAT_STEP = 1e-6
+RETRY_SECONDS = 0.25
+CANNOT_ASK = {"code": wire.INTERNAL_ERROR, "message": "This client cannot answer the question."}
 
 
 class _Progress:
@@ -45,7 +49,7 @@ async def wait(
     waiter, progress = exchange.waiter, _Progress(exchange)
     ends = waiter.since + seconds if seconds else math.inf
     next_beat = elapsed() + FIRST_BEAT_SECONDS
-    asked: Question | None = None
+    asked: dict[Question, list[str]] = {}
     while not waiter.gone:
         if waiter.notes:
             method, params = waiter.notes.popleft()
@@ -54,13 +58,17 @@ async def wait(
                 next_beat = elapsed() + BEAT_SECONDS
             else:
                 await exchange.tell(wire.notification(method, params))
+        elif asked and (ended := next((each for each in asked if each.reply.done()), None)):
+            for id in asked.pop(ended):
+                if id not in ended.answered_ids:  # Takes its dialog off the user's screen.
+                    await exchange.tell(wire.notification("notifications/cancelled", {"requestId": id}))
         elif over():
             break
-        elif (question := pending.question) and question is not asked:
+        elif (question := pending.question) and exchange.session.id not in question.shown_in:
             if exchange.modern:
                 return question
-            asked = question
-            await _put(exchange, question)
+            question.shown_in.add(exchange.session.id)
+            asked[question] = await _put(exchange, question)
         elif (now := elapsed()) >= ends:
             break
         elif now >= next_beat:
@@ -68,33 +76,43 @@ async def wait(
             next_beat = now + BEAT_SECONDS
         else:
             await waiter.bell.sleep(min(ends, next_beat) - now)
+    if waiter.gone:  # The client may never have seen them.
+        for question in asked:
+            question.shown_in.discard(exchange.session.id)
     return None
 
 
-async def _put(exchange: Exchange, question: Question) -> None:
+async def _put(exchange: Exchange, question: Question) -> list[str]:
     """Ask a legacy client each request of a question. Its responses come by POST, even after a ticket."""
     requests, session = wire.member(question.result, "inputRequests"), exchange.session
     responses: Json = {}
     reply: Json = {key: value for key, value in question.result.items() if key == "requestState"}
 
     def take(key: str, response: Json) -> None:
-        if "result" not in response:
-            question.answer({"error": response.get("error")})
+        question.answered_ids.add(response.get("id"))
+        if not isinstance(response.get("result"), dict):
+            question.answer({"error": wire.member(response, "error") or CANNOT_ASK})
             return
         responses[key] = response["result"]
         if len(responses) == len(requests):
             question.answer(reply | {"inputResponses": responses})
 
     if not requests:
+        await exchange.waiter.bell.sleep(RETRY_SECONDS)  # The server only asks to be called again.
         question.answer(reply)
-    elif not exchange.may_stream or session.id is None:
-        question.answer({"error": {"code": wire.INTERNAL_ERROR, "message": "This client cannot be asked."}})
-    else:
-        for key in requests:
-            id = f"ecluse-{os.urandom(8).hex()}"
-            session.asked[id] = partial(take, key)
-            question.reply.add_done_callback(partial(lambda id, _: session.asked.pop(id, None), id))
-            request = wire.member(requests, key)
-            await exchange.tell(
-                wire.notification(request.get("method", ""), wire.member(request, "params")) | {"id": id}
-            )
+    to_put = {}
+    for key in requests:
+        request = wire.member(requests, key)
+        method, params = request.get("method"), wire.member(request, "params")
+        if exchange.may_stream and can_answer(session.capabilities, method, params):
+            to_put[f"ecluse-{os.urandom(8).hex()}"] = key
+        elif method == "roots/list":
+            take(key, {"result": {"roots": []}})
+        else:
+            question.answer({"error": CANNOT_ASK})
+            return []
+    for id, key in to_put.items():
+        session.asked[id] = partial(take, key)
+        question.reply.add_done_callback(partial(lambda id, _: session.asked.pop(id, None), id))
+        await exchange.tell(legacy_request(requests[key]) | {"id": id})
+    return list(to_put)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from .. import wire
 from ..clock import elapsed
-from ..upstream.link import Listener, NotSent
+from ..upstream.link import LOG_LEVELS, Listener, NotSent
 from ..wire import Json
 from .live import Pending, Question
 
@@ -16,6 +16,16 @@ NEEDS = {"elicitation/create": "elicitation", "sampling/createMessage": "samplin
 def passed_on(capabilities: Mapping[str, object]) -> Json:
     """The client's capabilities that survive the gateway."""
     return {name: capabilities[name] for name in NEEDS.values() if name in capabilities}
+
+
+def can_answer(capabilities: Mapping[str, object], method: object, params: Json) -> bool:
+    needed = NEEDS.get(str(method), "")
+    if needed not in capabilities:
+        return False
+    features = wire.member(capabilities, needed)
+    if needed == "elicitation":  # A client that names no mode takes forms.
+        return str(params.get("mode") or "form") in ({"form", "url"} & set(features) or {"form"})
+    return needed != "sampling" or not params.get("tools") or "tools" in features
 
 
 async def _always() -> bool:
@@ -35,7 +45,7 @@ class Flight(Listener):
         on_deadline: Callable[[str], None],
         may_reply: Callable[[], Awaitable[bool]] = _always,
     ) -> None:
-        self.agent = agent
+        self.agent = self.owner = agent
         self.capabilities = passed_on(pending.capabilities)
         self.send_by: float | None = None
         """With other machines, the moment past which they may take this one for dead."""
@@ -44,6 +54,10 @@ class Flight(Listener):
         self._on_deadline, self._may_reply = on_deadline, may_reply
         self._asking = 0
         self._timer: asyncio.TimerHandle | None = None
+
+    def log_level(self) -> str | None:
+        levels = (waiter.log_level for waiter in self._pending.waiters if waiter.log_level)
+        return min(levels, key=LOG_LEVELS.__getitem__, default=None)
 
     def check(self) -> None:
         if self.send_by is not None and elapsed() > self.send_by:
@@ -77,7 +91,7 @@ class Flight(Listener):
             self._pending.tell(method, params)
 
     async def ask(self, method: str, params: Json) -> Json:
-        if not self.agent or NEEDS.get(method) not in self.capabilities:
+        if not self.agent or not can_answer(self.capabilities, method, params):
             return await super().ask(method, params)
         self._asking += 1
         self._restart_clock()

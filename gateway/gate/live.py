@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import anyio
 
+from .. import wire
 from ..clock import elapsed
 from ..core.calls import Call
 from ..tasks import Bell
-from ..upstream.link import Reply
+from ..upstream.link import LOG_LEVELS, Reply
 from ..wire import Json
 
 # A client that does not read its stream loses the oldest progress and log lines, never the answer.
@@ -20,10 +21,12 @@ KEPT_NOTES = 1000
 class Waiter:
     """One open request of an agent."""
 
-    __slots__ = ("bell", "capabilities", "gone", "live", "notes", "since")
+    __slots__ = ("bell", "capabilities", "gone", "live", "log_level", "notes", "since")
 
-    def __init__(self, capabilities: Json) -> None:
+    def __init__(self, capabilities: Json, log_level: str | None = None) -> None:
         self.capabilities = capabilities
+        self.log_level = log_level
+        """The least severe log lines that its client wants, if any."""
         self.bell = Bell()
         self.notes: deque[tuple[str, Json]] = deque(maxlen=KEPT_NOTES)
         self.since = elapsed()
@@ -36,22 +39,33 @@ class Waiter:
         self.bell.ring()
 
 
+def wants_line(level: str | None, params: Json) -> bool:
+    """Whether a client that asked for `level` is given a log line. One of no known level counts as info."""
+    return level in LOG_LEVELS and LOG_LEVELS.get(str(params.get("level")), 1) >= LOG_LEVELS[level]
+
+
+def _reply_in(params: Json) -> Json:
+    return {key: params[key] for key in ("inputResponses", "requestState") if key in params}
+
+
 class Question:
     """A server's question to the client, in the form of an `input_required` result.
 
     Its `reply` is the params that a 2026-07-28 client would add to its next round, or `{"error": …}`.
     """
 
-    def __init__(self, result: Json) -> None:
-        self.result = result
+    def __init__(self, result: Json, from_legacy: bool = False) -> None:
+        self.result, self.from_legacy = result, from_legacy
+        self.shown_in: set[str | None] = set()
+        """The legacy sessions that have it on screen, and must not be asked twice."""
+        self.answered_ids: set[object] = set()
         self.reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
 
     @classmethod
     def from_request(cls, method: str, params: Json) -> "Question":
         requests = {"question": {"method": method, "params": params}}
-        return cls(
-            {"resultType": "input_required", "inputRequests": requests, "requestState": os.urandom(16).hex()}
-        )
+        state = os.urandom(16).hex()
+        return cls({"resultType": "input_required", "inputRequests": requests, "requestState": state}, True)
 
     def answer(self, reply: Json) -> None:
         if not self.reply.done():
@@ -60,6 +74,8 @@ class Question:
 
 class Pending:
     """Work for an agent that may outlast the request that began it."""
+
+    _last_reply: Json | None = None
 
     def __init__(self) -> None:
         self.waiters: list[Waiter] = []
@@ -71,16 +87,26 @@ class Pending:
         return any(not waiter.gone for waiter in self.waiters)
 
     @property
+    def has_replied(self) -> bool:
+        return self._last_reply is not None
+
+    @property
     def question(self) -> Question | None:
         return next((question for question in self._questions if not question.reply.done()), None)
 
     def take_reply(self, params: Json) -> bool:
-        """Take a 2026-07-28 client's next round as its reply, if it is for the question that is open."""
-        question = self.question
-        reply: Json = {key: params[key] for key in ("inputResponses", "requestState") if key in params}
+        """Whether a 2026-07-28 client's round goes on with this work.
+
+        It does if it replies to the open question, or repeats the last reply after a broken stream.
+        """
+        question, reply = self.question, _reply_in(params)
         if not question or not reply or question.result.get("requestState") != reply.get("requestState"):
-            return False
-        question.answer(reply)
+            return reply == self._last_reply
+        # A legacy server cannot ask again for what is missing, so its question stays open.
+        responses = wire.member(reply, "inputResponses")
+        if not question.from_legacy or isinstance(responses.get("question"), dict):
+            self._last_reply = reply
+            question.answer(reply)
         return True
 
     def wake(self) -> None:
@@ -89,7 +115,8 @@ class Pending:
 
     def tell(self, method: str, params: Json) -> None:
         for waiter in self.waiters:
-            waiter.notes.append((method, params))
+            if method != "notifications/message" or wants_line(waiter.log_level, params):
+                waiter.notes.append((method, params))
         self.wake()
 
     async def ask(self, question: Question, seconds: float) -> Json | None:

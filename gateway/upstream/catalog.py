@@ -83,7 +83,19 @@ class Catalog:
             if tool not in self.names:
                 self.names[tool] = names.choose(self._connection, prefix, tool, used)
                 used.add(self.names[tool])
+        before = self.tools
         self.tools = {tool: self._build(tool, definition) for tool, definition in self._definitions.items()}
+        self._report(before)
+
+    def _report(self, before: dict[str, Tool]) -> None:
+        """One line for each new problem, since a server's tools tend to share theirs."""
+        alike: dict[str, list[str]] = {}
+        for key, tool in self.tools.items():
+            if tool.problem and (key not in before or before[key].problem != tool.problem):
+                fate = "withheld" if tool.listed is None else "still listed"
+                alike.setdefault(f"{fate}. {tool.problem}", []).append(tool.name)
+        for problem, tools in alike.items():
+            log.warning("%s: %s: %s", self._connection, ", ".join(tools), problem)
 
     def _build(self, tool: str, definition: Json) -> Tool:
         listed, problem = repair(definition)

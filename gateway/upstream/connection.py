@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import anyio
@@ -23,8 +24,10 @@ from ..vault import Vault
 from ..wire import Json
 from .catalog import Catalog
 from .dialing import Dialer
+from .following import Following
 from .handshake import Greeting, greet, list_all
 from .link import Declined, Link, Lost, NotSent, Surroundings
+from .offers import KINDS, Offers
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +41,19 @@ LOG_LINES = 200
 
 @dataclass(frozen=True, slots=True)
 class Host:
-    """What connections share. `changed` is told of a new state; `listed`, of a new tool list."""
+    """What connections share.
+
+    `changed` is told of a new state; `listed`, of a new tool list, and whether the server announced it;
+    `offered`, of new "prompts" or "resources".
+    """
 
     state: State
     vault: Vault
     scrub: Scrubber
     tasks: Tasks
     changed: Callable[["Connection"], None]
-    listed: Callable[["Connection"], None]
+    listed: Callable[["Connection", bool], None]
+    offered: Callable[["Connection", str], None]
     notice: Callable[["Connection", str, Json], None]
 
 
@@ -59,13 +67,15 @@ class Connection:
         self.log: deque[str] = deque(maxlen=LOG_LINES)
         self.turns = anyio.CapacityLimiter(math.inf)
         self.catalog = Catalog(name, host.state.subfolder("tools") / f"{file_name(name)}.json")
+        self.offers = {kind: Offers(kind, partial(host.offered, self), self.log.append) for kind in KINDS}
+        self.following = Following(self.offers, self._outdate_lists)
         self._host = host
         self._bell = Bell()
         self._attempted = anyio.Event()
-        self._starting = anyio.CancelScope()
+        self._starting, self._followed = anyio.CancelScope(), anyio.CancelScope()
         self._dialer = Dialer(name, config, host.state, host.vault)
         self._probe = True
-        self._stale = self._removed = self._wanted = False
+        self._stale = self._announced = self._removed = self._wanted = False
         self.configure(config, connector)
 
     def configure(self, config: model.Config, connector: Connector) -> None:
@@ -100,6 +110,11 @@ class Connection:
         """The server's last known capabilities and instructions."""
         kept = self.catalog.greeting
         return Greeting(wire.member(kept, "capabilities"), kept.get("instructions"))
+
+    @property
+    def silence_seconds(self) -> float:
+        """For a request that is not a tool call."""
+        return self.classify("", {}).timeout_seconds
 
     def classify(self, tool: str, arguments: Json) -> Classification:
         known = self.catalog.tools.get(tool)
@@ -192,6 +207,7 @@ class Connection:
             return not died_of_the_probe
         finally:
             self.link = None
+            self._followed.cancel()
             if link and _in_use(link):
                 self._host.tasks.spawn(self._retire, link)
             elif link:
@@ -204,17 +220,20 @@ class Connection:
         if self._starting.cancel_called:
             return
         self.link = link
+        self._followed = anyio.CancelScope()
+        self._host.tasks.spawn(self.following.run, link, greeting.capabilities, self._followed)
+        if link.version != wire.MODERN:
+            self._host.tasks.spawn(link.listen)
         self._set("ready", None)
         self._end_attempt()
-        self._host.tasks.spawn(self._follow, link)
         if self.policy.connector.project_probes(self.catalog.tools):
             self._host.tasks.spawn(self._show_project, link)
 
     async def _list(self, link: Link) -> None:
-        self._stale = False
+        announced, self._announced, self._stale = self._announced, False, False
         self.policy.connector.forget()
         self.catalog.replace(await list_all(link, "tools/list", "tools"))
-        self._host.listed(self)
+        self._host.listed(self, announced)
 
     async def _refresh(self, link: Link) -> None:
         """A list that fails must not cost the calls under way their link."""
@@ -223,25 +242,6 @@ class Connection:
                 await self._list(link)
         except (NotSent, Lost, EcluseError, TimeoutError) as error:
             self.log.append(f"The tool list could not be read again: {_explain(error)}")
-
-    async def _follow(self, link: Link) -> None:
-        """Hear of list changes outside calls."""
-        if link.version != wire.MODERN:
-            await link.listen()
-            return
-        wanted = {"toolsListChanged": True}
-        while self.link is link and wire.member(self.greeting.capabilities, "tools").get("listChanged"):
-            with suppress(Lost):
-                try:
-                    if (
-                        "error"
-                        in (await link.request("subscriptions/listen", {"notifications": wanted})).message
-                    ):
-                        return
-                except NotSent:
-                    return
-            await anyio.sleep(1)
-            self._notice("notifications/tools/list_changed", {})
 
     async def _retire(self, link: Link) -> None:
         """A change that was sent keeps its link until it is answered."""
@@ -259,10 +259,22 @@ class Connection:
 
     def _notice(self, method: str, params: Json) -> None:
         if method == "notifications/tools/list_changed":
-            self._stale = True
+            self._stale = self._announced = True
             self._bell.ring()
+        elif method.endswith("/list_changed"):
+            for kind, offers in self.offers.items():
+                if method == f"notifications/{kind.capability}/list_changed":
+                    offers.outdate(announced=True)
+        elif method == "notifications/subscriptions/acknowledged":
+            self.following.acknowledged(params)
         else:
             self._host.notice(self, method, params)
+
+    def _outdate_lists(self) -> None:
+        self._stale = True
+        self._bell.ring()
+        for offers in self.offers.values():
+            offers.outdate()
 
     def _end_attempt(self) -> None:
         self._wanted = False

@@ -17,6 +17,12 @@ from ..tasks import Tasks
 from ..wire import Json
 
 IDENTITY = {"name": "ecluse", "version": __version__}
+LOG_LEVELS = {
+    name: rank
+    for rank, name in enumerate(
+        ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+    )
+}
 _ID = re.compile(rb'"id"\s*:\s*(\d{10})\b')
 
 
@@ -54,8 +60,14 @@ class Listener:
 
     agent: str | None = None
     """Set while an agent can be told of the server's notes and asked its questions."""
+    owner: str | None = None
+    """The agent that made the request, even once it no longer listens."""
     capabilities: Mapping[str, object] = {}
     mutating = False
+
+    def log_level(self) -> str | None:
+        """The least severe log lines wanted, for a server that is told with each request."""
+        return None
 
     def check(self) -> None:
         """Called just before the first byte leaves. May raise `NotSent`."""
@@ -133,6 +145,8 @@ class Link(ABC):
         if self.version == wire.MODERN:
             meta[wire.VERSION_KEY], meta[wire.CLIENT_KEY] = wire.MODERN, IDENTITY
             meta[wire.CAPABILITIES_KEY] = dict(listener.capabilities)
+            if level := listener.log_level():
+                meta[wire.LOG_LEVEL_KEY] = level
         else:
             for key in (wire.VERSION_KEY, wire.CLIENT_KEY, wire.CAPABILITIES_KEY, wire.LOG_LEVEL_KEY):
                 meta.pop(key, None)
@@ -185,7 +199,8 @@ class Link(ABC):
     def _only_agent(self) -> Listener:
         """On a shared stream, nothing says which call a question is about. Never ask the wrong agent."""
         attended = [listener for listener in self.listeners.values() if listener.agent]
-        return attended[-1] if len({listener.agent for listener in attended}) == 1 else NOBODY
+        owners = {listener.owner for listener in self.listeners.values() if listener.owner}
+        return attended[-1] if attended and len(owners) == 1 else NOBODY
 
     async def _answer(self, id: int | str, method: str, params: Json, listener: Listener) -> None:
         with anyio.CancelScope() as self._questions[id]:

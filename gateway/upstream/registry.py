@@ -1,4 +1,4 @@
-"""All the project's connections, and their tools by the names that agents see."""
+"""All the project's connections, and their tools and prompts by the names that agents see."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -15,6 +15,8 @@ from ..wire import Json
 from . import names
 from .catalog import Tool
 from .connection import Connection, Host
+from .following import LISTS
+from .offers import PROMPTS
 
 # How long the first tool list waits for connections that are still starting.
 FIRST_LIST_SECONDS = 5
@@ -24,12 +26,15 @@ class Upstreams:
     def __init__(self, state: State, vault: Vault, scrub: Scrubber, tasks: Tasks) -> None:
         self.connections: dict[str, Connection] = {}
         self.tools: dict[str, Tool] = {}
+        self.on_added: list[Callable[[Connection], None]] = []
         self.on_change: list[Callable[[Connection], None]] = []
         """Told when a connection's health or tools change."""
-        self.on_tools: list[Callable[[], None]] = []
+        self.on_list: list[Callable[[str, Connection | None], None]] = []
+        """Told that "tools", "prompts" or "resources" changed, on one connection or with the config."""
         self.on_notice: list[Callable[[Connection, str, Json], None]] = []
         """Told of a server's notifications outside calls."""
-        self._host = Host(state, vault, scrub, tasks, self._changed, self.relist, self._notice)
+        self._host = Host(state, vault, scrub, tasks, self._changed, self.relist, self._offered, self._notice)
+        self._prompt_names: dict[tuple[str, str, str], str] = {}
         self._patience_ends: float | None = None
 
     def configure(self, config: Config, connectors: Mapping[str, Connector]) -> None:
@@ -40,6 +45,8 @@ class Upstreams:
             else:
                 connection = Connection(name, self._host, config, connector)
                 self._host.tasks.spawn(connection.supervise)
+                for tell in self.on_added:
+                    tell(connection)
             self.connections[name] = connection
         for connection in before.values():
             connection.remove()
@@ -49,8 +56,10 @@ class Upstreams:
             taken |= set(connection.catalog.names.values())
         self._patience_ends = None
         self._index()
+        for what in LISTS:
+            self._offered(None, what)
 
-    def relist(self, connection: Connection) -> None:
+    def relist(self, connection: Connection, announced: bool = False) -> None:
         """A connection's definitions, or those accepted, have been replaced."""
         others = (other for other in self.connections.values() if other is not connection)
         before = connection.catalog.tools
@@ -61,6 +70,8 @@ class Upstreams:
         if connection.catalog.tools != before:
             self._index()
             self._changed(connection)
+        if announced or connection.catalog.tools != before:
+            self._offered(connection, "tools")
 
     def _index(self) -> None:
         self.tools = {
@@ -69,8 +80,23 @@ class Upstreams:
             for tool in connection.catalog.tools.values()
             if tool.listed
         }
-        for tell in self.on_tools:
-            tell()
+
+    def prompts(self) -> dict[str, tuple[Connection, str]]:
+        """Each prompt's connection and name there. A name, once given, never moves to another prompt."""
+        found, taken = {}, set(self._prompt_names.values())
+        for connection in self.connections.values():
+            listed = connection.offers[PROMPTS].entries
+            for prompt in sorted(listed, key=lambda name: names.plain(name) != name):
+                key = connection.name, connection.prefix, prompt
+                if key not in self._prompt_names:
+                    self._prompt_names[key] = names.choose(*key, taken)
+                    taken.add(self._prompt_names[key])
+                found[self._prompt_names[key]] = connection, prompt
+        return found
+
+    def _offered(self, connection: Connection | None, what: str) -> None:
+        for tell in self.on_list:
+            tell(what, connection)
 
     async def settle(self, among: Collection[str]) -> None:
         """Give the connections that are still starting a moment, once."""

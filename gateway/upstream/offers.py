@@ -1,0 +1,78 @@
+"""One connection's last known prompts, resources and resource templates."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import anyio
+
+from ..clock import elapsed
+from ..errors import EcluseError
+from ..tasks import Bell
+from ..wire import Json
+from .handshake import list_all
+from .link import Link, Lost, NotSent
+from .schemas import without_bad_labels
+
+# An agent's list waits this long for a server's. One that was later is not waited for until it is quick.
+FRESH_SECONDS = 1
+READ_SECONDS = 15
+
+
+class Kind(NamedTuple):
+    method: str
+    key: str
+    identity: str
+    capability: str
+
+
+PROMPTS = Kind("prompts/list", "prompts", "name", "prompts")
+RESOURCES = Kind("resources/list", "resources", "uri", "resources")
+TEMPLATES = Kind("resources/templates/list", "resourceTemplates", "uriTemplate", "resources")
+KINDS = (PROMPTS, RESOURCES, TEMPLATES)
+
+
+class Offers:
+    """One list. It is read again whenever an agent asks, since many servers never announce a change."""
+
+    def __init__(self, kind: Kind, changed: Callable[[str], None], log: Callable[[str], None]) -> None:
+        self.entries: dict[str, Json] = {}
+        """By the server's name, URI or template."""
+        self._kind, self._changed, self._log = kind, changed, log
+        self._bell = Bell()
+        self._next_reading = anyio.Event()
+        self._late = self._announced = False
+
+    def outdate(self, announced: bool = False) -> None:
+        self._announced |= announced
+        self._bell.ring()
+
+    async def refresh(self) -> None:
+        reading = self._next_reading
+        self.outdate()
+        if not self._late:
+            with anyio.move_on_after(FRESH_SECONDS) as patience:
+                await reading.wait()
+            self._late = patience.cancelled_caught
+
+    async def follow(self, link: Link) -> None:
+        """Until cancelled."""
+        while True:
+            reading, self._next_reading = self._next_reading, anyio.Event()
+            announced, self._announced, began = self._announced, False, elapsed()
+            try:
+                with anyio.fail_after(READ_SECONDS):
+                    self.replace(await list_all(link, self._kind.method, self._kind.key), announced)
+            except (NotSent, Lost, EcluseError, TimeoutError) as error:
+                self._log(f"{self._kind.method} failed: {str(error) or 'the server did not answer.'}")
+            finally:
+                self._late = elapsed() - began > FRESH_SECONDS
+                reading.set()
+            await self._bell.sleep()
+
+    def replace(self, listed: list[Json], announced: bool = False) -> None:
+        before, self.entries = self.entries, {}
+        for entry in listed:
+            if isinstance(identity := entry.get(self._kind.identity), str) and identity:
+                self.entries.setdefault(identity, {"name": identity} | without_bad_labels(entry))
+        if announced or self.entries != before:
+            self._changed(self._kind.capability)
