@@ -1,7 +1,6 @@
 """Runs the gateway: one process per project and machine."""
 
 import asyncio
-import errno
 import gc
 import json
 import logging
@@ -20,6 +19,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from . import sockets
 from .addresses import is_loopback
 from .app import App
 from .config.model import Config
@@ -27,7 +27,7 @@ from .errors import EcluseError
 from .operations.logs import start_logging
 from .project import Project, open_project
 from .scrub import Scrubber
-from .state import Runtime, State, write_private
+from .state import Runtime, State, remove, write_private
 from .vault import Vault
 
 log = logging.getLogger(__name__)
@@ -96,11 +96,9 @@ class _Server(uvicorn.Server):
 
 def _bind(host: str, port: int) -> socket.socket:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
+        listener = sockets.listen(host, port, backlog=2048)
     except OSError as error:
-        taken = error.errno in (errno.EADDRINUSE, 10048)
-        cause = "another program or project uses that port" if taken else os.strerror(error.errno or 0)
+        cause = sockets.why_not(error)
         raise EcluseError(
             f"Cannot listen on {host}:{port}: {cause}. Change `listen` in the config."
         ) from error
@@ -139,11 +137,19 @@ def _server(project: Project, app: App, tls: bool) -> _Server:
 
 def _stop_on_signals(project: Project) -> None:
     loop = asyncio.get_running_loop()
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-        if number := getattr(signal, name, None):
-            if sys.platform == "win32":
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(project.stopping.set))
-            elif name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+    if sys.platform == "win32":
+        from .windows import on_console_close
+
+        def stop(*_: object) -> None:
+            with suppress(RuntimeError):  # The loop has ended already.
+                loop.call_soon_threadsafe(project.stopping.set)
+
+        on_console_close(stop)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK):
+            signal.signal(number, stop)
+    else:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 loop.add_signal_handler(number, project.stopping.set)
 
 
@@ -191,7 +197,7 @@ def serve(config: Config, state: State) -> None:
             raise AlreadyRunning(
                 f"A gateway is already running for the project {state.project_id}{where}."
             ) from None
-        state.runtime_file.unlink(missing_ok=True)
+        remove(state.runtime_file)
         stack.callback(_withdraw, state)
         # With TLS, this machine's own commands and bridges keep a plain door on loopback.
         host, port = config.project.address
@@ -201,7 +207,11 @@ def serve(config: Config, state: State) -> None:
         listeners = {tls: stack.enter_context(_bind(host, port))}
         if tls:
             listeners[False] = stack.enter_context(_bind("127.0.0.1", 0))
-        options: dict[str, Any] = {"use_uvloop": sys.platform != "win32" and bool(find_spec("uvloop"))}
+        options: dict[str, Any] = {"use_uvloop": bool(find_spec("uvloop"))}
+        if sys.platform == "win32":
+            from .windows_loop import new_loop
+
+            options = {"loop_factory": new_loop}
         try:
             anyio.run(_run, config, state, listeners, backend_options=options)
         except BaseExceptionGroup as group:
@@ -210,4 +220,4 @@ def serve(config: Config, state: State) -> None:
 
 def _withdraw(state: State) -> None:
     with suppress(OSError):
-        state.runtime_file.unlink()
+        remove(state.runtime_file)

@@ -16,7 +16,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .. import launch, wire
+from .. import launch, sockets, wire
 from ..errors import EcluseError
 from ..headers import routing_headers
 from ..sse import EventParser
@@ -126,7 +126,7 @@ class Bridge:
         runtime = self._connect(None, start)
         link = _Link(runtime.host, runtime.port)
         try:
-            link.connect()
+            link.sock = sockets.connect(runtime.host, runtime.port)
         except OSError:
             runtime = self._connect(runtime, start)
             link = _Link(runtime.host, runtime.port)

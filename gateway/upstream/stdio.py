@@ -12,6 +12,7 @@ from .. import wire
 from ..wire import Json
 from . import processes
 from .link import Link, Listener, Lost, NotSent, Reply, Surroundings, as_reply, unreadable
+from .output import readable
 
 CHUNK_BYTES = 1024 * 1024
 LOG_LINE_BYTES = 4096
@@ -153,11 +154,11 @@ class StdioLink(Link):
                 except Lost as lost:
                     reply.set_exception(lost)
         else:
-            self._around.log(line[:LOG_LINE_BYTES].decode(errors="replace").rstrip())
+            self._around.log(readable(line[:LOG_LINE_BYTES]))
 
     async def _read_log(self, process: Process) -> None:
         if process.stderr:
             async for line in _lines(process.stderr, LOG_LINE_BYTES):
-                if text := line[:LOG_LINE_BYTES].decode(errors="replace").rstrip():
+                if text := readable(line[:LOG_LINE_BYTES]):
                     self._last_words = text
                     self._around.log(text)
