@@ -138,7 +138,7 @@ export default {
   "inspection.example": "For example: the crate is in the level, once.",
   "inspection.missing": ["{count} more character needed.", "{count} more characters needed."],
   "inspection.unchecked": "Écluse takes your word for it.",
-  "inspection.outcome": "The change was… (optional)",
+  "inspection.outcome": "Outcome of the change (optional)",
   "inspection.save": "Save my finding",
   "inspection.saved": "Finding saved. Ask the agent to do only what is still missing.",
   "inspection.by_agent": "Inspected by the agent {name}",

@@ -141,7 +141,7 @@ export default {
   "inspection.example": "Par exemple : la caisse est bien dans le niveau, en un seul exemplaire.",
   "inspection.missing": ["Encore {count} caractère.", "Encore {count} caractères."],
   "inspection.unchecked": "Écluse vous croit sur parole.",
-  "inspection.outcome": "La modification a été… (facultatif)",
+  "inspection.outcome": "Bilan de la modification (facultatif)",
   "inspection.save": "Enregistrer mon constat",
   "inspection.saved": "Constat enregistré. Dites à l’agent de ne reprendre que ce qui reste à faire.",
   "inspection.by_agent": "Constat de l’agent {name}",
