@@ -197,10 +197,11 @@ AT_START = {
 }
 
 
-def refusal_to_start(project):
+def refusal_to_start(project, *launcher):
     # Root may write to a read-only file, unless it gives that up.
     humble = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    ended = subprocess.run([*humble, *ECLUSE, "serve"], env=project.env, capture_output=True, timeout=40)
+    command = [*launcher, *humble, *ECLUSE, "serve"]
+    ended = subprocess.run(command, env=project.env, capture_output=True, timeout=40)
     lines = ended.stderr.decode().splitlines()
     assert ended.returncode == 1 and len(lines) <= 2, lines
     return " ".join(lines)
@@ -224,6 +225,7 @@ def test_a_spoilt_journal_stops_the_start_and_is_never_replaced(project):
     with contextlib.closing(sqlite3.connect(journal, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert "other program" in refusal_to_start(project)
+    assert "not full" in refusal_to_start(project, "prlimit", "--fsize=1")
     assert project.serve().locked()
 
 

@@ -10,7 +10,7 @@ from ecluse import wire
 from ecluse.sse import EventParser
 
 QUICK = settings(max_examples=100, derandomize=True, database=None, deadline=None)
-TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from('"\\,[{:ud8'), max_size=8)
+TEXT = st.text('"\\,[{:ud8é\0\n\u2028\U0001f600', max_size=8)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(TEXT, inner, max_size=4),
@@ -51,7 +51,8 @@ def test_the_depth_limit_is_exact_and_whatever_is_taken_can_be_sent():
 @QUICK
 @given(st.sampled_from([b"\n", b"\r", b"\r\n"]), st.lists(st.integers(0, 90), max_size=8))
 def test_events_are_the_same_however_the_stream_is_cut(newline, cuts):
-    stream = b"\xef\xbb\xbfdata: a\ndata:  b\n\n: note\ndatas: no\n\nid: 7\nretry: 250\ndata:\n\ndata:\xff\n\ndata: c"
+    stream = b"\xef\xbb\xbfdata: a\ndata:  b\n\n: note\ndatas: no\n\n"
+    stream += b"id: 7\nretry: 250\ndata:\n\ndata:\xff\n\ndata: c"
     stream = stream.replace(b"\n", newline)
     parser, cuts = EventParser(), [0, *sorted(cuts), len(stream)]
     events = [event for at in range(len(cuts) - 1) for event in parser.feed(stream[cuts[at] : cuts[at + 1]])]
