@@ -195,9 +195,11 @@ class Gate:
             self.forget(live)
             if error.in_doubt:
                 self.journal.owe(lambda tx: decisions.disown(tx, call.id, was_admitted=False))
-                # The journal may hold the old id in another state. The refusal's own id is never sent.
-                call = call._replace(id=new_id(time.time()))
-            self.note(live, move(call, "refuse", self.now(), "journal_unavailable", self.scrub(str(error))))
+            # The journal may hold the old id in another state. The refusal's own id is never sent.
+            refused = call._replace(id=new_id(time.time())) if error.in_doubt else call
+            self.note(
+                live, move(refused, "refuse", self.now(), "journal_unavailable", self.scrub(str(error)))
+            )
             return False
         return admitted.state == "running"
 
