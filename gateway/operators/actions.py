@@ -31,7 +31,7 @@ class Actions:
         self._project, self._gate, self._journal = project, project.gate, project.journal
         self._access, self._identity = access, identity
         self.table: dict[str, tuple[type[Table], Action]] = {
-            "status": (params.Nothing, self.status),
+            "status": (params.Status, self.status),
             "calls.list": (params.History, self._list),
             "calls.get": (params.OneCall, self._get),
             "calls.approve": (params.OneCall, partial(self._decide, "approved")),
@@ -54,7 +54,7 @@ class Actions:
             "operators.revoke": (params.OneOperator, self._revoke_operator),
         }
 
-    async def status(self, _: object = None) -> Json:
+    async def status(self, asked: params.Status | None = None) -> Json:
         """It answers when the journal does not, since that is when it is needed most."""
         await self._gate.batch.flush()
         standings, machines = {}, []
@@ -64,7 +64,12 @@ class Actions:
                 machines = await self._journal.write(Records.machines, durable=False)
             if not self._journal.error:
                 standings = await self._journal.read(Records.standings)
-        return views.status_view(self._project, standings, machines)
+        status = views.status_view(self._project, standings, machines)
+        if asked is None or asked.open_calls:
+            status["open_calls"] = [
+                views.call_view(call) for call in reversed(self._gate.mirror.open.values())
+            ]
+        return status
 
     async def _list(self, asked: params.History) -> Json:
         await self._gate.batch.flush()
@@ -184,7 +189,7 @@ class Actions:
         return {"restart_needed": await self._project.reload()}
 
     async def _export(self, _: object) -> Json:
-        status, calls = await self.status(), dict(self._gate.mirror.open)
+        status, calls = await self.status(params.Status(open_calls=False)), dict(self._gate.mirror.open)
         with suppress(JournalError):
             recent = await self._journal.read(
                 lambda records: records.history(EXPORTED_CALLS, include_cleared=True)

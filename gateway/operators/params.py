@@ -13,6 +13,10 @@ class Nothing(Table):
     pass
 
 
+class Status(Table):
+    open_calls: bool = True
+
+
 class Hello(Table):
     token: str | None = None
     code: str | None = None

@@ -179,7 +179,6 @@ def status_view(project: Project, standings: Mapping[str, Standing], machines: l
             }
             for _, name, seen_at, health in machines
         ],
-        "open_calls": [call_view(call) for call in reversed(mirror.open.values())],
     }
 
 
@@ -209,7 +208,7 @@ def diagnostic_view(project: Project, status: Json, calls: list[Call]) -> Json:
         "platform": platform.platform(),
         "exported_at": project.journal.now(),
         "config": config,
-        "status": {**status, "open_calls": [call["id"] for call in status["open_calls"]]},
+        "status": {**status, "open_calls": list(project.gate.mirror.open)},
         "logs": {each.name: list(each.log) for each in project.upstreams.connections.values()},
         "calls": [call_view(call._replace(arguments=None)) for call in calls],
     }

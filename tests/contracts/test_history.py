@@ -19,6 +19,8 @@ def test_the_history_pages_filters_and_survives_clearing(project):
 
     assert listed() == [held, bobs, *reversed(reads)]
     assert listed(before=reads[3], limit=2) == [reads[2], reads[1]]
+    assert [call["id"] for call in operator("status")["open_calls"]] == [held]
+    assert "open_calls" not in operator("status", open_calls=False)
     assert listed(agent="bob") == [bobs]
     operator("calls.clear", agent="ada")
     assert listed() == [held, bobs]

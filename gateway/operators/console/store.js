@@ -140,7 +140,7 @@ function paced(load) {
 /** A cut is said once, in the banner, and not again by everything that was loading. */
 const unlessCut = (error) => (error.reason === "disconnected" ? null : error);
 
-export const refreshStatus = paced(() => link.request("status").then(adoptStatus, () => {}));
+export const refreshStatus = paced(() => link.request("status", { open_calls: false }).then(adoptStatus, () => {}));
 
 const refreshPage = paced(async () => {
   const query = store.query;
