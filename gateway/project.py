@@ -95,7 +95,7 @@ class Project:
         self.gate.rules, self.gate.limits = rules_of(config, self.gate.rules.machine_id), config.limits
         self.journal.files.cap = self.results.cap = config.limits.payload_bytes
         self.upstreams.configure(config, connectors)
-        self.gate.sweep_reads()
+        self.gate.sweep()
 
     async def reload(self) -> list[str]:
         """Read the file again, and return the changed keys that only a restart applies."""

@@ -139,7 +139,7 @@ class Gate:
             elif change.call.state == live.call.state:
                 live.call = change.call
         elif change.type == "agent":
-            self.sweep_reads()
+            self.sweep()
 
     def _set(self, live: Live, call: Call) -> None:
         before, live.call = live.call, call
@@ -177,11 +177,15 @@ class Gate:
             live.recorded = True
             self._set(live, call)
 
-    def sweep_reads(self) -> None:
+    def sweep(self) -> None:
+        """After a rule has tightened, end what it forbids among the things that only memory knows."""
         for live in list(self.lives.values()):
             waits = not live.call.mutating and (live.call.state == "queued" or live.call.paused)
             if waits and (reason := self.forbids(live.call)):
                 self.note(live, decisions.forbid(live.call, reason, self.now()))
+            # A legacy server's question keeps its turn until it is answered.
+            elif (question := live.question) and question.from_legacy and self.forbids(live.call):
+                question.answer({"error": {"code": wire.INTERNAL_ERROR, "message": "The user cannot reply."}})
 
     async def admit(self, live: Live, preview: str | None, start: bool) -> bool:
         """Commit a new mutation, and return whether it is now running."""
@@ -251,7 +255,7 @@ class Gate:
                 await self.journal.write(lambda tx: decisions.pause(tx, self.rules, call.id), owed=True)
         elif not call.finished:
             self.note(live, move(call, "pause", self.now(), "input_required"))
-            self.sweep_reads()
+            self.sweep()
 
     async def resume(self, live: Live) -> bool:
         """Whether the client's reply to a question may go to the server."""
