@@ -66,7 +66,7 @@ class Metrics:
 
     def _lines(self) -> Iterator[str]:
         project = self._project
-        states = Counter(call.state for call in project.gate.mirror.open.values())
+        states = Counter[str](call.state for call in project.gate.mirror.open.values())
         about = ("version", __version__), ("project", project.config.project.id), ("machine", project.machine)
         yield from _flag("info", "The gateway's version, project and machine.", True, *about)
         yield from _flag("journal_up", "Whether the journal can be written.", not project.journal.error)

@@ -60,9 +60,13 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        if (self._data / "postmaster.pid").exists():
+        if self.running:
             self.stop("immediate")
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    @property
+    def running(self):
+        return (self._data / "postmaster.pid").exists()
 
     def _run(self, program, *words):
         log = self._folder / "server.log"
