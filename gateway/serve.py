@@ -132,6 +132,9 @@ def _server(project: Project, app: App, tls: bool) -> _Server:
         settings.load()
     except (OSError, ssl.SSLError) as error:
         raise EcluseError(f"{config.path}: tls_cert and tls_key cannot be used: {error}.") from error
+    if settings.ssl:
+        # Threaded TLS 1.3 clients can lose their first request while they read a session ticket.
+        settings.ssl.num_tickets = 0
     return _Server(settings)
 
 

@@ -150,6 +150,9 @@ class Journal:
             self._report(committed, [(job.future, job.value, job.error) for job in jobs])
 
     def _attempt(self, jobs: Sequence[_Job]) -> Committed:
+        if self.shared and self.error:  # There may be much to catch up on, and the others must not wait.
+            records = Records(self._engine, self.files)
+            self._deliver_missed(records, records.last_seq())
         seq, now = self._engine.begin(any(job.durable for job in jobs))
         if self.shared:
             self._skew = now - time.time()
