@@ -99,6 +99,8 @@ class Webhook:
             while True:
                 while not (waiting := self._unknown or self._held):
                     await self._bell.sleep()
+                if project.gate.draining:
+                    return  # It might not live to post what it claims. Another gateway, or the next, will.
                 seq, call = waiting.popleft()
                 if await self._is_mine(target, seq):
                     body = compose(form, call, project.config.project.id, language_of(project), project.scrub)

@@ -129,7 +129,11 @@ def test_over_tls_only_the_allowed_hosts_are_served(project):
             from_afar(**foreign)
     with pytest.raises((WebSocketException, OSError)):
         Operator(f"ws://127.0.0.1:{port}/operator", token=token)
-    assert "PRIVATE KEY" not in agent.call("fs_read", path="key.pem").text
+    version = agent.call("fs_read", path="cert.pem")["_meta"]["ecluse/version"]
+    assert agent.call("fs_write", path="cert.pem", content="", version=version).verdict == (
+        "refused",
+        "no_access",
+    )
 
 
 def test_a_certificate_that_cannot_be_used_is_named(project):

@@ -113,7 +113,7 @@ def test_a_commit_in_doubt_sends_nothing(studio):
 
     request = agent.start("shop_build", what="approved")
     held = operator.held()
-    relay.spoil("running\0", "answer_lost")  # as a value, which the next one's length follows
+    relay.spoil("\0\7running", "answer_lost")  # as a value, after its length, and not in the SQL
     operator("calls.approve", id=held["id"])
     assert request.result()["isError"]
     operator.calls("failed", 2)

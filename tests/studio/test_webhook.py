@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from ecluse import launch
 from ecluse.core.calls import Call
 from ecluse.operations.posts import compose
 from ecluse.operations.webhook import MOST_WAITING
@@ -96,6 +97,18 @@ def test_a_crash_is_posted_once_and_a_redirect_or_proxy_is_never_used(project, h
     project.agent().start("shop_build", what="lighthouse")
     assert hook.next()["event"] == "call.held"
     assert b"secret-part" not in project.log.read_bytes()
+
+
+def test_a_result_lost_at_shutdown_is_posted_by_the_next_start(project, hook):
+    project.stub("editor")
+    project.config |= {"operations": hook.settings, "limits": {"drain_seconds": 0.05}}
+    project.serve()
+    project.agent().start("editor_build", do=SILENT)
+    project.arrived("editor")
+    launch.stop(project.state)
+    assert hook.posts.empty()
+    project.restart()
+    assert hook.next()["event"] == "call.unknown"
 
 
 def test_a_hanging_webhook_delays_no_call_and_its_queue_is_bounded(project, hook):
