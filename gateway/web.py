@@ -72,6 +72,12 @@ async def read_body(receive: Receive, headers: dict[str, str], limits: Limits) -
     return b"".join(chunks)
 
 
+def hung_up(send: Send) -> bool:
+    """Whether what is sent now is dropped. ASGI only tells a few turns of the event loop later."""
+    cycle = send.__self__  # type: ignore[attr-defined]  # uvicorn's
+    return bool(cycle.disconnected or cycle.transport.is_closing())
+
+
 async def respond(send: Send, status: int, body: Any = None, extra: Headers = ()) -> None:
     data = b"" if body is None else wire.encode(body)
     headers = [(b"content-length", b"%d" % len(data)), *extra, *([JSON_TYPE] if data else [])]

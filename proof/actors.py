@@ -114,7 +114,7 @@ class Agent:
                     _read(link, heard, PATIENCE)
         if heard.startswith(b"HTTP/1.1 404"):
             self._session, lacks = "", "session"
-        for line in heard.splitlines():
+        for line in _body(bytes(heard)).splitlines():
             with suppress(ValueError):
                 if b"ecluse/call" in line:
                     result = json.loads(line.removeprefix(b"data: "))["result"]
@@ -164,6 +164,13 @@ def _read(link: socket.socket, heard: bytearray, seconds: float) -> bool:
     except TimeoutError:
         return False
     return True
+
+
+def _body(response: bytes) -> bytes:
+    """As much of it as came."""
+    head, _, rest = response.partition(b"\r\n\r\n")
+    # No chunk holds a carriage return, so sizes and data alternate.
+    return b"".join(rest.split(b"\r\n")[1::2]) if b"chunked" in head else rest
 
 
 class Operator:
