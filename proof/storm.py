@@ -22,8 +22,8 @@ from .unguarded import GUARDS
 
 HERE = Path(__file__).resolve().parent
 AGENTS = [f"agent{number}" for number in range(8)]
-# A gateway lives up to this long after the first change that it sends.
-LIFE_SECONDS = 0.4
+# How long a gateway lives after the first change that it sends, on average. Some see late answers.
+LIFE_SECONDS = 0.25
 # The share of kills that come as a gateway opens its journal and recovers.
 EARLY_SHARE = 0.1
 
@@ -120,7 +120,7 @@ class Storm:
         self._stage.port = json.loads(announcement.read_bytes())["port"]
         self._stage.up.set()
         self._until(lambda: _size(ledger) > before, "send any change")
-        time.sleep(LIFE_SECONDS * self._dice.random())
+        time.sleep(self._dice.expovariate(1 / LIFE_SECONDS))
         self._until(lambda: True, "stay up")
 
     def _until(self, happened: Callable[[], bool], what: str) -> None:
