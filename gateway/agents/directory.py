@@ -37,10 +37,12 @@ def _alias(connection: Connection) -> str:
 def _expands_to(template: str, uri: str) -> bool:
     """Whether the template's fixed parts are in the URI, in their order. The server has the last word."""
     first, *rest = (piece.rpartition("}")[2] for piece in template.split("{"))
-    at = len(first) if uri.startswith(first) else -1
+    at = len(first)
     for fixed in rest:
-        at = at if at < 0 or (at := uri.find(fixed, at)) < 0 else at + len(fixed)
-    return at >= 0 and uri.endswith(rest[-1] if rest else first)
+        if (at := uri.find(fixed, at)) < 0:
+            return False
+        at += len(fixed)
+    return uri.startswith(first) and uri.endswith(rest[-1] if rest else first)
 
 
 class Directory:
@@ -73,8 +75,11 @@ class Directory:
             if capability in each.greeting.capabilities and self.is_open(agent, each)
         ]
 
-    async def _refresh(self, agent: str, *kinds: Kind) -> None:
+    async def _settle(self, agent: str) -> None:
         await self._project.upstreams.settle(self._project.gate.rules.grant(agent).connections)
+
+    async def _refresh(self, agent: str, *kinds: Kind) -> None:
+        await self._settle(agent)
         async with anyio.create_task_group() as group:
             for kind in kinds:
                 for connection in filter(Connection.ready_link, self.offering(agent, kind.capability)):
@@ -113,7 +118,7 @@ class Directory:
         """Where a URI or a template is. If nothing tells, every server that may have it, likeliest first."""
         self.check(agent)
         if not self._listers(agent, uri):
-            await self._refresh(agent, RESOURCES, TEMPLATES)
+            await self._settle(agent)
         connections = self.offering(agent, "resources")
         if uri.startswith(ALIAS):
             name, _, own = uri.removeprefix(ALIAS).partition("/")
@@ -121,6 +126,9 @@ class Directory:
         owners = self._listers(agent, uri)
         if len(owners) != 1 and len(connections) > 1:
             owners = await self._linkers(agent, uri, connections) or owners[:1]
+            if not owners:
+                await self._refresh(agent, RESOURCES, TEMPLATES)
+                owners = self._listers(agent, uri)[:1]
         owners = owners or [
             each for each in connections if any(_expands_to(t, uri) for t in each.offers[TEMPLATES].entries)
         ]

@@ -8,6 +8,7 @@ from .. import wire
 from ..clock import elapsed
 from ..gate.flight import Flight
 from ..gate.live import Pending, Question
+from ..journal.records import Change
 from ..project import Project
 from ..upstream.connection import Connection
 from ..upstream.link import Lost, NotSent, Reply
@@ -15,6 +16,8 @@ from ..wire import Json, RpcError
 from .directory import Directory
 from .exchange import Exchange
 from .waiting import wait
+
+DROPPED = "The request was given up before its turn came."
 
 
 class Errand(Pending):
@@ -24,8 +27,8 @@ class Errand(Pending):
         super().__init__()
         self.connection = connection
         self.outcome: Reply | RpcError | None = None
-        self.queueing: anyio.CancelScope | None = None
-        """Set while it waits for its turn."""
+        self._queueing = anyio.CancelScope()
+        self._dropped = False
         self._project, self._agent, self._method, self._params = project, agent, method, params
         self._directory = Directory(project)
 
@@ -41,6 +44,16 @@ class Errand(Pending):
             self.outcome = self.outcome or self._failure("The gateway met a fault.")
             self.wake()
 
+    def drop(self) -> None:
+        """Send nothing more. What was sent keeps its turn until it is answered: the editor is at work."""
+        self._dropped = True
+        self._queueing.cancel()
+        while question := self.question:
+            question.answer({})
+
+    async def ask(self, question: Question, seconds: float) -> Json | None:
+        return None if self._dropped else await super().ask(question, seconds)
+
     def _failure(self, why: str) -> RpcError:
         return RpcError(wire.INTERNAL_ERROR, f"No answer from {self.connection.name}. {why}")
 
@@ -53,7 +66,7 @@ class Errand(Pending):
             if result.get("resultType") != "input_required":
                 return reply
             replied = await self.ask(Question(result), limits.input_seconds)
-            if replied is None or "error" in replied:
+            if self._dropped or replied is None or "error" in replied:
                 raise self._failure("It asked a question, and no reply could be given.")
             params = {key: value for key, value in self._params.items() if key != "inputResponses"} | replied
 
@@ -64,16 +77,17 @@ class Errand(Pending):
             silences.append(why)
             listening.cancel()
 
-        with anyio.CancelScope() as self.queueing:
+        with anyio.CancelScope() as self._queueing:
             await connection.turns.acquire()
-        queueing, self.queueing = self.queueing, None
-        if queueing.cancelled_caught:
-            raise self._failure("Nobody was waiting when its turn came.")
+        if self._queueing.cancelled_caught:
+            raise self._failure(DROPPED)
         silence, input_seconds = connection.silence_seconds, self._project.config.limits.input_seconds
         flight = Flight(self, self._agent, silence, ends, input_seconds, on_deadline, self._may_reply)
         try:
             link = await connection.wait_for_link()
             self._directory.check(self._agent, connection)
+            if self._dropped:
+                raise self._failure(DROPPED)
             with anyio.CancelScope() as listening:
                 return await link.request(self._method, params, flight)
             raise self._failure(silences[0])
@@ -93,6 +107,12 @@ class Errands:
         self._project = project
         self._open: dict[str, dict[Errand, bytes]] = {}
         """By agent: each errand that is under way or that a client will come back to, and what it asks."""
+        project.gate.mirror.followers.append(self._follow_stops)
+
+    def _follow_stops(self, change: Change) -> None:
+        for agent, own in self._open.items() if change.type == "agent" else ():
+            for errand in own if self._project.gate.mirror.standing(agent).stopped else ():
+                errand.drop()
 
     def asking(self, exchange: Exchange, method: str) -> Errand | None:
         """The errand that a 2026-07-28 request replies to, if it is a reply."""
@@ -136,8 +156,8 @@ class Errands:
             errand.waiters.remove(exchange.waiter)
             if errand.outcome and not exchange.waiter.gone:
                 self._open[exchange.agent].pop(errand, None)
-            elif errand.queueing and not errand.has_replied:
-                errand.queueing.cancel()
+            elif exchange.waiter.gone and not errand.has_replied:
+                errand.drop()
 
 
 def _subject(exchange: Exchange, method: str) -> bytes:

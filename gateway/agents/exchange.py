@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import anyio
-from pydantic_core import to_json
 
 from .. import wire
 from ..gate.live import Waiter
-from ..web import JSON_TYPE, Receive, Send
+from ..web import JSON_TYPE, Receive, Send, hung_up
 from ..wire import Json
 from .sessions import RequestId, Session
 
@@ -103,17 +102,16 @@ class Exchange:
             await self.end()
             return False
         message = {"jsonrpc": "2.0", "id": self.id, **body}
-        data = _event(message) if self.streaming else to_json(message)
+        data = _event(message) if self.streaming else wire.encode(message)
         if not self.streaming:
             headers = [JSON_TYPE, (b"content-length", b"%d" % len(data)), *self.extra_headers]
             await self._send({"type": "http.response.start", "status": status, "headers": headers})
         if len(data) > SMALL_BYTES or self.streaming:
-            await self._write(data)
+            # The closing brace is kept back, so that a client that hangs up by then cannot have the answer.
+            await self._write(data[:-3])
             await self._write(b"")  # Waits until the socket has taken it.
-            if len(data) > SMALL_BYTES:
-                await anyio.lowlevel.checkpoint()  # Lets a hang-up meanwhile be noticed.
-            data = b""
-        delivered, self.ended = not self.waiter.gone, True
+            data = data[-3:]
+        delivered, self.ended = not (self.waiter.gone or hung_up(self._send)), True
         await self._finish(data)
         return delivered
 
@@ -133,4 +131,4 @@ class Exchange:
 
 
 def _event(message: Json) -> bytes:
-    return b"event: message\ndata: %b\n\n" % to_json(message)
+    return b"event: message\ndata: %b\n\n" % wire.encode(message)

@@ -32,7 +32,7 @@ class Notices:
         sessions.on_end = self._release
         project.upstreams.on_list.append(self._list_changed)
         project.upstreams.on_notice.append(self._pass_on)
-        project.upstreams.on_added.append(self._ask_for_logs)
+        project.upstreams.on_added.append(self._catch_up)
         project.gate.mirror.followers.append(self._follow_stops)
 
     def _audience(self) -> Iterator[tuple[str, Session]]:
@@ -157,8 +157,12 @@ class Notices:
                     group.start_soon(connection.following.want_logs, level)
         return {}
 
-    def _ask_for_logs(self, connection: Connection) -> None:
-        """For a connection added since the clients chose their levels."""
+    def _catch_up(self, connection: Connection) -> None:
+        """Ask a connection that a reload has added, or put back, for what clients already want."""
+        for _, session in self._audience():
+            for name, uri, _ in session.subscriptions.values():
+                if name == connection.name:
+                    self._project.tasks.spawn(connection.following.subscribe, uri)
         for level in {session.log_level for _, session in self._sessions if session.chose_level}:
             self._project.tasks.spawn(connection.following.want_logs, level or "info")
 

@@ -11,6 +11,9 @@ from .live import Pending, Question
 
 # The client capability that each of a server's requests needs.
 NEEDS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+# A deadline noticed later than the first figure means that the machine slept. An answer may be waiting
+# unread, or its server waking too, so it gets up to the second.
+OVERSLEPT_SECONDS, WAKING_SECONDS = 1, 5
 
 
 def passed_on(capabilities: Mapping[str, object]) -> Json:
@@ -74,9 +77,14 @@ class Flight(Listener):
             why = "The call reached the longest time allowed (limits.call_seconds)."
         else:
             left, why = self._silence, f"The server was silent for {self._silence:g} s."
-        self._timer = asyncio.get_running_loop().call_later(max(left, 0), self._expire, why)
+        left = max(left, 0)
+        self._timer = asyncio.get_running_loop().call_later(left, self._expire, why, elapsed() + left)
 
-    def _expire(self, why: str) -> None:
+    def _expire(self, why: str, due: float | None = None) -> None:
+        if due is not None and elapsed() - due > OVERSLEPT_SECONDS:
+            grace = min(self._silence, WAKING_SECONDS)
+            self._timer = asyncio.get_running_loop().call_later(grace, self._expire, why)
+            return
         self.land()
         self._on_deadline(why)
 

@@ -27,7 +27,8 @@ _SCHEMA_LISTS = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _COUNTS = [end + what for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")]
 _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
-_TEXTS = ("title", "description", "format", "pattern", "$ref", "$id", "$anchor", "$comment")
+_ANCHOR = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_TEXTS = ("title", "description", "format", "pattern", "$ref", "$comment")
 
 
 def _is_number(value: Any) -> bool:
@@ -35,7 +36,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return isinstance(value, list) and len({name for name in value if isinstance(name, str)}) == len(value)
 
 
 _WELL_FORMED: dict[str, Callable[[Any], bool]] = {
@@ -46,6 +47,8 @@ _WELL_FORMED: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(_ONE_SCHEMA, lambda value: isinstance(value, dict | bool)),
     **dict.fromkeys(_SCHEMA_MAPS, lambda value: isinstance(value, dict)),
     **dict.fromkeys((*_SCHEMA_LISTS, "enum"), lambda value: isinstance(value, list) and bool(value)),
+    "$id": lambda value: isinstance(value, str) and "#" not in value.removesuffix("#"),
+    "$anchor": lambda value: isinstance(value, str) and bool(_ANCHOR.fullmatch(value)),
     "examples": lambda value: isinstance(value, list),
     "multipleOf": lambda value: _is_number(value) and value > 0,
     "required": _is_names,
@@ -127,7 +130,7 @@ class Rewrite:
         node.pop("id", None)
         if isinstance(name := node.get("$id"), str) and name.startswith("#"):
             del node["$id"]
-            if re.fullmatch(r"#[A-Za-z_][\w.-]*", name):
+            if _ANCHOR.fullmatch(name[1:]):
                 node["$anchor"] = name[1:]
         if isinstance(node.get("items"), list):
             if parts := node.pop("items"):
@@ -144,7 +147,7 @@ class Rewrite:
             del node["required"]
         properties = wire.member(node, "properties")
         marked = [name for name in properties if wire.member(properties, name).get("required") is True]
-        if _is_names(required := node.get("required", [])) and (marked or required):
+        if marked and _is_names(required := node.get("required", [])):
             node["required"] = list(dict.fromkeys(required + marked))
         if node != before:
             self.respelt.add(OLD)

@@ -48,7 +48,7 @@ class Following:
                     if kind.capability in capabilities:
                         group.start_soon(offers.follow, link)
                     else:
-                        offers.replace([])
+                        offers.clear()
                 changing = [name for name in LISTS if wire.member(capabilities, name).get("listChanged")]
                 if link.version == wire.MODERN and changing:
                     group.start_soon(self._listen, link, {f"{name}ListChanged": True for name in changing})

@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ LOG_LEVELS = {
         ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
     )
 }
+# A server's requests past this many unanswered ones are dropped: each would hold a task.
+MOST_QUESTIONS = 1024
 _ID = re.compile(rb'"id"\s*:\s*(\d{10})\b')
 
 
@@ -106,6 +109,7 @@ class Link(ABC):
         # Ten digits, so that the id can be picked out of a reply that does not parse.
         self._ids = itertools.count(random.randrange(10**9, 15 * 10**8))
         self._questions: dict[object, anyio.CancelScope] = {}
+        self._answering = 0
 
     @abstractmethod
     async def open(self) -> None:
@@ -183,7 +187,9 @@ class Link(ABC):
         if not isinstance(method, str):
             return
         if isinstance(id := message.get("id"), int | str):
-            self._around.tasks.spawn(self._answer, id, method, params, listener or self._only_agent())
+            if self._answering < MOST_QUESTIONS:
+                self._answering += 1
+                self._around.tasks.spawn(self._answer, id, method, params, listener or self._only_agent())
         elif method == "notifications/progress":
             token = params.get("progressToken")
             if isinstance(token, int) and token in self.listeners:
@@ -206,9 +212,11 @@ class Link(ABC):
         with anyio.CancelScope() as self._questions[id]:
             try:
                 body = {"result": {}} if method == "ping" else await listener.ask(method, params)
+                self._questions.pop(id, None)
+                await self.post_quietly({"jsonrpc": "2.0", "id": id, **body})
             finally:
                 self._questions.pop(id, None)
-            await self.post_quietly({"jsonrpc": "2.0", "id": id, **body})
+                self._answering -= 1
 
 
 def as_reply(message: Json, raw: bytes) -> Reply:
@@ -220,7 +228,7 @@ def as_reply(message: Json, raw: bytes) -> Reply:
         message.pop("result", None)
     else:
         raise unreadable("it has neither a result nor an error")
-    return Reply(message, raw)
+    return Reply(message, raw.removeprefix(BOM_UTF8))
 
 
 def unreadable(why: object) -> Lost:

@@ -40,14 +40,14 @@ class Offers:
         self._kind, self._changed, self._log = kind, changed, log
         self._bell = Bell()
         self._next_reading = anyio.Event()
-        self._late = self._announced = False
+        self._late = self._announced = self._awaited = False
 
     def outdate(self, announced: bool = False) -> None:
         self._announced |= announced
         self._bell.ring()
 
     async def refresh(self) -> None:
-        reading = self._next_reading
+        reading, self._awaited = self._next_reading, not self._late
         self.outdate()
         if not self._late:
             with anyio.move_on_after(FRESH_SECONDS) as patience:
@@ -56,23 +56,34 @@ class Offers:
 
     async def follow(self, link: Link) -> None:
         """Until cancelled."""
+        await self._read(link, awaited=False)
         while True:
-            reading, self._next_reading = self._next_reading, anyio.Event()
-            announced, self._announced, began = self._announced, False, elapsed()
-            try:
-                with anyio.fail_after(READ_SECONDS):
-                    self.replace(await list_all(link, self._kind.method, self._kind.key), announced)
-            except (NotSent, Lost, EcluseError, TimeoutError) as error:
-                self._log(f"{self._kind.method} failed: {str(error) or 'the server did not answer.'}")
-            finally:
-                self._late = elapsed() - began > FRESH_SECONDS
-                reading.set()
             await self._bell.sleep()
+            await self._read(link, self._awaited)
 
-    def replace(self, listed: list[Json], announced: bool = False) -> None:
-        before, self.entries = self.entries, {}
+    async def _read(self, link: Link, awaited: bool) -> None:
+        reading, self._next_reading = self._next_reading, anyio.Event()
+        announced, before, began = self._announced, set(self.entries), elapsed()
+        self._announced = self._awaited = False
+        try:
+            with anyio.fail_after(READ_SECONDS):
+                self._replace(await list_all(link, self._kind.method, self._kind.key))
+        except (NotSent, Lost, EcluseError, TimeoutError) as error:
+            self._log(f"{self._kind.method} failed: {str(error) or 'the server did not answer.'}")
+        finally:
+            reading.set()
+        # Announcing what an agent has just been given would have it list a restless server without end.
+        given, self._late = awaited and not self._late, elapsed() - began > FRESH_SECONDS
+        if announced or (set(self.entries) != before and not given):
+            self._changed(self._kind.capability)
+
+    def _replace(self, listed: list[Json]) -> None:
+        self.entries = {}
         for entry in listed:
             if isinstance(identity := entry.get(self._kind.identity), str) and identity:
                 self.entries.setdefault(identity, {"name": identity} | without_bad_labels(entry))
-        if announced or self.entries != before:
+
+    def clear(self) -> None:
+        if self.entries:
+            self.entries = {}
             self._changed(self._kind.capability)

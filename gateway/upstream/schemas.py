@@ -17,6 +17,8 @@ _LABELS: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("icons", "arguments", "sizes", "audience"), list),
     **dict.fromkeys(("size", "priority"), (int, float)),
 }
+# Keeps a long chain of references within the stack.
+MOST_REFERENCES = 64
 _UNIONS = ("anyOf", "oneOf", "allOf")
 _ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
@@ -76,7 +78,7 @@ def _as_object(schema: Any, rewrite: Rewrite, followed: set[str]) -> Json | None
         return None
     groups = [schema[key] for key in ("anyOf", "oneOf") if key in schema]
     groups += [[part] for part in schema.get("allOf", ())]
-    if (reference := schema.get("$ref")) and reference not in followed:
+    if (reference := schema.get("$ref")) and reference not in followed and len(followed) < MOST_REFERENCES:
         followed.add(reference)
         groups.append([rewrite.resolve(reference)])
     properties, required = dict(wire.member(schema, "properties")), list(schema.get("required", ()))
