@@ -1,8 +1,11 @@
 """The few things that the gateway's plain ASGI handlers share."""
 
+import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from contextlib import ExitStack
 from typing import Any
+from weakref import WeakValueDictionary
 
 import anyio
 
@@ -18,6 +21,9 @@ Headers = Iterable[tuple[bytes, bytes]]
 JSON_TYPE = (b"content-type", b"application/json")
 # However steadily it trickles, a request has this many times `request_seconds` to arrive whole.
 TRICKLE_FACTOR = 3
+# Each token has only a few large requests read at once. The rest wait in their sockets, not in memory.
+LARGE_BYTES, LARGE_AT_ONCE = 1024 * 1024, 4
+_large_turns: "WeakValueDictionary[str, asyncio.Semaphore]" = WeakValueDictionary()
 
 
 class HttpError(Exception):
@@ -54,7 +60,8 @@ async def read_body(receive: Receive, headers: dict[str, str], limits: Limits) -
     too_large = declared.isdecimal() and int(declared) > limits.request_bytes
     chunks: list[bytes] = []
     size, more = 0, True
-    with anyio.move_on_after(limits.request_seconds) as patience:
+    turns = None
+    with anyio.move_on_after(limits.request_seconds) as patience, ExitStack() as held:
         last = patience.deadline + (TRICKLE_FACTOR - 1) * limits.request_seconds
         while more and not too_large:
             message = await receive()
@@ -63,7 +70,12 @@ async def read_body(receive: Receive, headers: dict[str, str], limits: Limits) -
             chunks.append(message.get("body", b""))
             size += len(chunks[-1])
             too_large = size > limits.request_bytes
-            if more := message.get("more_body", False):
+            if (more := message.get("more_body", False)) and not too_large:
+                if size > LARGE_BYTES and turns is None:
+                    turns = _large_turns.setdefault(bearer_hash(headers), asyncio.Semaphore(LARGE_AT_ONCE))
+                    patience.deadline = last
+                    await turns.acquire()
+                    held.callback(turns.release)
                 patience.deadline = min(anyio.current_time() + limits.request_seconds, last)
     if too_large:
         raise HttpError(413, f"The request is over {limits.request_bytes} bytes (limits.request_bytes).")

@@ -139,6 +139,10 @@ def test_a_crash_on_a_full_disk_leaves_the_change_unknown(project):
     assert project.restart().calls("unknown")[0]["id"] == request.result().id
 
 
+def newer(journal):
+    run_sql(journal, f"UPDATE project SET version = {VERSION + 1}")
+
+
 def checkpoint_and_damage(journal):
     run_sql(journal, "PRAGMA wal_checkpoint(TRUNCATE)")
     overwrite(journal, 4096)
@@ -149,7 +153,7 @@ WHILE_RUNNING = {
     "emptied": lambda journal: os.truncate(journal, 0),
     "replaced": lambda journal: Path(shutil.copy(journal, journal.with_name("copy"))).replace(journal),
     "damaged": checkpoint_and_damage,
-    "newer": lambda journal: run_sql(journal, f"UPDATE project SET version = {VERSION + 1}"),
+    "newer": newer,
     "log deleted": lambda journal: log_of(journal).unlink(),
     "log emptied": lambda journal: os.truncate(log_of(journal), 0),
 }
@@ -168,10 +172,11 @@ def test_a_journal_spoilt_under_a_running_gateway_refuses_changes(project, fault
         assert ada.call("editor_look").state == "succeeded"
         assert operator("status")["project"]["journal_error"]
     assert len(project.ran("editor")) == 1
-
-
-def newer(journal):
-    run_sql(journal, f"UPDATE project SET version = {VERSION + 1}")
+    if fault == "damaged":  # The way out that the docs give, where there is no backup.
+        assert project.command("shutdown").returncode == 0
+        for path in (*project.state.folder.glob("journal.sqlite3*"), project.state.folder / "journal.json"):
+            path.unlink()
+        assert project.serve()("calls.list")["calls"] == []
 
 
 def read_only(journal):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import NOTE, free_port
+from support.harness import NOTE, free_port, until
 
 MIB = 1024 * 1024
 UNRULY = ["-S", str(Path(__file__).with_name("unruly.py"))]
@@ -86,9 +86,10 @@ def test_a_server_that_floods_its_output_starves_no_other(project, serve_capped,
     operator, ada, bob = serve_capped(), project.agent(), project.agent("bob")
     ada.start("wild_build", **script)
     flooding = operator.calls("running")[0]
-    # Each takes a dozen turns of the event loop, so a flood that hogs it outlasts the client's patience.
-    for n in range(30):
-        assert bob.call("editor_look", n=n).state == "succeeded"
+    # Each takes a dozen turns of the event loop, so a flood that hogs every turn outlasts the wait.
+    answers = []
+    until(lambda: answers.append(bob.call("editor_look").state) or len(answers) == 30, "30 reads")
+    assert set(answers) == {"succeeded"}
     assert operator("calls.get", id=flooding["id"])["state"] in ("running", "unknown")
     assert "Traceback" not in project.log.read_text()
 

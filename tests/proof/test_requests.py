@@ -3,7 +3,9 @@
 import contextlib
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -141,6 +143,24 @@ def test_slow_and_silent_senders_are_turned_away(project, serve_capped):
             assert "hello" in mute.recv(PATIENCE)
         for link, said in stalled:
             assert (b"limits.request_seconds" in to_the_end(link)) == said.startswith(whole)
+
+
+def test_many_large_requests_at_once_wait_their_turn_outside_memory(project, serve_capped):
+    project.stub("editor")
+    project.config["limits"] = {"request_seconds": 1}
+
+    def send_nearly_all(_):
+        link = raw_socket(project)
+        with contextlib.suppress(ConnectionError):
+            link.sendall(unfinished)
+        return to_the_end(link)[:12]
+
+    with harmless(project, serve_capped()), ThreadPoolExecutor(64) as pool:
+        unfinished = head(project.agent(), f"Content-Length: {16 * MIB}") + b" " * (16 * MIB - 1)
+        refusals = pool.map(send_nearly_all, range(64))
+        assert project.agent("bob").call("editor_look", mesh="x" * 2 * MIB).state == "succeeded"
+        assert set(refusals) - {b""} == {b"HTTP/1.1 408"}
+        assert psutil.Process(project.runtime.pid).memory_info().rss < 500 * MIB
 
 
 def drip_is_refused(link):
