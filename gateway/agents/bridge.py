@@ -27,6 +27,8 @@ CHUNK_BYTES = 1024 * 1024
 RETRY_SECONDS = 0.5
 # What a session remembers, and a new one has to be told again.
 SETTINGS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+# These can wait for a turn, a human or for ever, so they can be cancelled, and are hung up on at the end.
+LASTING = ("tools/call", "prompts/get", "resources/read", "completion/complete", "subscriptions/listen")
 FAULTS = (OSError, http.client.HTTPException)
 CUT = (
     "The connection to the gateway was cut, and this call may have been sent. Do not repeat it yet: call "
@@ -100,7 +102,7 @@ class Bridge:
         if method == "initialize":
             self._greet(link, line, id)
             return None
-        lasting = method in ("tools/call", "subscriptions/listen")
+        lasting = method in LASTING
         if lasting and link.sock:
             self._open[id] = link.sock
         reader = threading.Thread(
@@ -183,7 +185,8 @@ class Bridge:
             for line in list(self._settings.values()):
                 with closing(self._send(line, {}, self._session, start)) as link:
                     link.getresponse().read()
-        self._write(wire.text(wire.notification("notifications/tools/list_changed", {})).encode())
+        for what in ("tools", "prompts", "resources"):
+            self._write(wire.text(wire.notification(f"notifications/{what}/list_changed", {})).encode())
 
     def _notify(self, line: bytes, message: Json, headers: dict[str, str]) -> None:
         """Waits for the gateway to take it: a cancel has to land before the repeat that follows it."""
