@@ -4,17 +4,19 @@ import sys
 
 if sys.platform == "win32":
     import ctypes
+    import os
     import time
     from collections.abc import Callable
     from contextlib import ExitStack
     from ctypes import byref, c_size_t, c_uint64, c_void_p, sizeof
     from ctypes.wintypes import BOOL, DWORD, HANDLE, LPWSTR
+    from functools import cache
     from pathlib import Path
     from typing import Any
 
     CREATE_SUSPENDED = 0x4
-    PROCESS_TERMINATE, PROCESS_SET_QUOTA, PROCESS_QUERY_LIMITED_INFORMATION = 0x1, 0x100, 0x1000
-    JOB_EXTENDED_LIMITS, JOB_KILL_ON_CLOSE = 9, 0x2000
+    PROCESS_TERMINATE, PROCESS_SET_QUOTA, PROCESS_QUERY_INFORMATION = 0x1, 0x100, 0x400
+    JOB_EXTENDED_LIMITS, JOB_KILL_ON_CLOSE, JOB_BREAKAWAY_OK = 9, 0x2000, 0x800
     TOKEN_QUERY, TOKEN_USER = 0x8, 1
     FILE_OBJECT, DACL, PROTECTED_DACL, SDDL_REVISION = 1, 0x4, 0x80000000, 1
     CTRL_CLOSE_EVENT = 2
@@ -26,6 +28,7 @@ if sys.platform == "win32":
     _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
     _kernel.GetCurrentProcess.restype = HANDLE
     _console_handlers: list[object] = []
+    IS_WINE = hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
 
     def _check(result: Any) -> Any:
         if not result:
@@ -76,9 +79,14 @@ if sys.platform == "win32":
                 self._handle = None
                 _kernel.CloseHandle(handle)
 
+    @cache
+    def tie_children() -> None:
+        """From now on, a child ends with this process, unless it is started with leave to break away."""
+        Job(JOB_KILL_ON_CLOSE | JOB_BREAKAWAY_OK).add(os.getpid())
+
     def is_in_a_job(pid: int) -> bool:
         with ExitStack() as closing:
-            process, found = _open_process(pid, PROCESS_QUERY_LIMITED_INFORMATION, closing), BOOL()
+            process, found = _open_process(pid, PROCESS_QUERY_INFORMATION, closing), BOOL()
             _check(_kernel.IsProcessInJob(process, None, byref(found)))
             return bool(found)
 

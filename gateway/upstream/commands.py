@@ -48,6 +48,10 @@ def batch_line(script: str, args: Sequence[str]) -> str:
     """The line that runs a batch file with these arguments. Errors name none, as one may be a secret."""
     name, text = Path(script).name, Path(script).read_bytes()
     spoiled = "\r\n\x1a" + "".join(letters for habit, letters in _SECOND_READINGS if habit.search(text))
+    if sys.platform == "win32":
+        from ..windows import IS_WINE
+
+        spoiled += "%" if IS_WINE else ""  # Its cmd.exe expands an argument again in every batch file.
     advice = "Put the value in `env`, or name the program itself in `command`"
     for number, argument in enumerate(args, 1):
         if found := next((letter for letter in spoiled if letter in argument), None):

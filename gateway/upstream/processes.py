@@ -28,7 +28,7 @@ else:
 GRACE_SECONDS = 1.5
 
 if sys.platform == "win32":
-    from ..windows import CREATE_SUSPENDED, Job
+    from ..windows import CREATE_SUSPENDED, Job, tie_children
 
     LINE_VARIABLE = "ECLUSE_COMMAND_LINE"
     _jobs: dict[Process, Job] = {}
@@ -53,6 +53,7 @@ if sys.platform == "win32":
         import psutil
 
         words, env = await anyio.to_thread.run_sync(_prepare, command, args, env, abandon_on_cancel=True)
+        tie_children()  # In case the gateway is killed before that.
         # Its own hidden console also keeps Ctrl-C from it while the gateway drains.
         flags = CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW
         with anyio.CancelScope(shield=True):

@@ -1,0 +1,49 @@
+"""The parts of Windows' rules that are only text, and so can be checked anywhere."""
+
+import pytest
+
+from ecluse.upstream.commands import batch_line, find_on_windows
+from ecluse.upstream.output import readable
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "cp850"])
+@pytest.mark.parametrize("text", ["Le fichier spécifié est introuvable.", "Accès refusé", "Déjà là", "Größe"])
+def test_a_line_is_read_in_the_code_page_that_it_was_written_in(text, encoding):
+    assert readable(text.encode(encoding) + b"\r", ["cp1252", "cp850"]) == text
+    assert readable(text.encode(encoding), ["cp1252", "cp850"]) == text
+
+
+def test_a_line_cut_inside_a_letter_is_still_utf_8():
+    assert readable("île 港".encode()[:-1], ["cp1252", "cp850"]) == "île"
+    assert readable(b"a\xff\xfe b", []) == "a\ufffd\ufffd b"
+
+
+def test_a_command_is_found_by_folder_then_by_ending(tmp_path, monkeypatch):
+    for name in ("work/npx.cmd", "first/npx", "first/npx.js", "first/npx.cmd", "last/npx.exe", "last/uv.exe"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path / "work")
+    env = {"PATH": f';.;"{tmp_path / "first"}";{tmp_path / "last"}', "PATHEXT": ".JS;.EXE;.CMD"}
+    assert find_on_windows("npx", env) == str(tmp_path / "first/npx.cmd")
+    assert find_on_windows("npx.exe", env) == str(tmp_path / "last/npx.exe")
+    assert find_on_windows(str(tmp_path / "last/uv"), {}) == str(tmp_path / "last/uv.exe")
+    assert find_on_windows("npx", {"PATH": ";."}) is None
+
+
+@pytest.mark.parametrize(
+    ("script", "argument", "cause"),
+    [
+        ("node %*", "secret\nmore", "argument 2 holds a line break"),
+        ("node %*", "secret" * 2000, "8000 characters"),
+        ("SETLOCAL EnableDelayedExpansion\nnode %*", "secret!", "argument 2 holds '!'"),
+        ("CALL other.cmd %*", "secret%", "argument 2 holds '%'"),
+        ('node "%~2"', 'secret"', "argument 2 holds '\"'"),
+    ],
+    ids=["line break", "long", "delayed expansion", "call", "one by one"],
+)
+def test_what_a_batch_file_would_spoil_is_refused_without_being_shown(tmp_path, script, argument, cause):
+    (path := tmp_path / "tool.cmd").write_text(script)
+    assert batch_line(str(path), ["-y", "a b"]) == f'"{path}" -y "a b"'
+    with pytest.raises(ValueError, match=cause) as refusal:
+        batch_line(str(path), ["-y", argument])
+    assert "secret" not in str(refusal.value)
