@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -52,7 +53,9 @@ def _start_detached(command: list[str], cwd: Path, output: BinaryIO) -> "subproc
     """Clients kill their bridge's whole process group, and the gateway serves other clients too."""
     env = os.environ | {"PYTHONIOENCODING": "utf-8"}
     options: dict[str, Any] = {"cwd": cwd, "env": env, "stdin": subprocess.DEVNULL}
-    start = partial(subprocess.Popen[bytes], stdout=output, stderr=output, **options)
+    start: Callable[..., subprocess.Popen[bytes]] = partial(
+        subprocess.Popen, stdout=output, stderr=output, **options
+    )
     if sys.platform == "win32":
         # A virtual environment's python.exe is a launcher, with a job of its own.
         command = [getattr(sys, "_base_executable", sys.executable), "-I", "-S", "-c", GO_BETWEEN, *command]

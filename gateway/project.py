@@ -110,6 +110,8 @@ class Project:
                 waiting.append("operations")
             kept = {"project": config.project.model_copy(update=fixed), "operations": self.config.operations}
             self.configure(config.model_copy(update=kept), connectors)
+            for connection in self.upstreams.connections.values():
+                connection.restart_if_frozen()
             await self._announce("config")
             return waiting
 
@@ -148,8 +150,7 @@ class Project:
         self.gate.draining = True
         with anyio.move_on_after(self.config.limits.drain_seconds):
             while any(
-                live.call.state in ("new", "running") and not live.call.paused
-                for live in self.gate.lives.values()
+                live.under_way and (live.call.mutating or live.attended) for live in self.gate.lives.values()
             ):
                 await anyio.sleep(0.02)
         await self.gate.abandon_running()

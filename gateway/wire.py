@@ -21,6 +21,8 @@ CLIENT_KEY = ENVELOPE + "clientInfo"
 SERVER_KEY = ENVELOPE + "serverInfo"
 LOG_LEVEL_KEY = ENVELOPE + "logLevel"
 SUBSCRIPTION_KEY = ENVELOPE + "subscriptionId"
+# The `reason` of the bridge's cancel for an answer that its client never took.
+UNDELIVERED = "ecluse/undelivered"
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600

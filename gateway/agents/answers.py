@@ -59,6 +59,12 @@ REASONS = {
     ),
     "operator_required": ("only the user may inspect this call", "Tell the user what you found, and wait."),
 }
+# What to do next, in place of the above, when a refusal is fetched after its cause has gone.
+SINCE_LIFTED = {
+    "agent_stopped": "The stop has been lifted since. Call the tool again if it is still wanted.",
+    "denied": "The stop has been lifted since. Do not repeat this action unless the user asks.",
+    "inspection_required": "The lock has been lifted since. Call the tool again if it is still wanted.",
+}
 DOING = {
     "awaiting_approval": "Waiting for the user's approval",
     "new": "Being recorded",
@@ -81,8 +87,11 @@ def _sentences(*parts: str | None) -> str:
     return " ".join(part if part.endswith((".", "!", "?")) else f"{part}." for part in parts if part)
 
 
-def refusal(reason: str, subject: str, detail: str | None = None, heading: str = "Refused") -> str:
+def refusal(
+    reason: str, subject: str, detail: str | None = None, heading: str = "Refused", lifted: bool = False
+) -> str:
     what, next_step = REASONS.get(reason, (reason, _TELL_USER))
+    next_step = SINCE_LIFTED.get(reason, next_step) if lifted else next_step
     return _sentences(f"{heading}: {what}", detail, f"Nothing was sent ({subject})", next_step)
 
 
@@ -99,13 +108,15 @@ def ticket(call: Call, next_round: int, stalled: str | None) -> str:
     )
 
 
-def how_to_inspect(call: Call, reads: Sequence[str]) -> str:
-    names = ", ".join(json.loads(call.inspect_with) or reads) or f"a read tool of {call.connection}"
+def how_to_inspect(call: Call, reads: Sequence[str], may_record: bool) -> str:
+    names = ", ".join(json.loads(call.inspect_with) or reads)
     jobs = " (look among the account's recent jobs: it may have been paid for)" if call.paid else ""
+    if not names:
+        return f"You have no read on {call.connection}: ask the user to inspect call {call.id}{jobs}."
     check = f"Check what really happened with {names}{jobs}"
     if not call.locks:
         return f"{check}, and redo only what is missing."
-    if call.operator_only:
+    if call.operator_only or not may_record:
         return f"Only the user may inspect call {call.id}. {check}, tell the user what you found, and wait."
     return (
         f'{check}, then call gateway_record_inspection with call_id="{call.id}", an outcome '
@@ -113,7 +124,7 @@ def how_to_inspect(call: Call, reads: Sequence[str]) -> str:
     )
 
 
-def unknown(call: Call, reads: Sequence[str]) -> str:
+def unknown(call: Call, advice: str) -> str:
     happened = _sentences(
         f"Unknown result: call {call.id} ({call.tool}) was sent, and may have taken effect", call.detail
     )
@@ -130,10 +141,10 @@ def unknown(call: Call, reads: Sequence[str]) -> str:
         if call.locks
         else None
     )
-    return _sentences(happened, "Do not repeat this call", lock, how_to_inspect(call, reads))
+    return _sentences(happened, "Do not repeat this call", lock, advice)
 
 
-def ended(call: Call) -> str:
+def ended(call: Call, lifted: bool) -> str:
     """For a finished call that has no answer of the server's to give, and is not unknown."""
     subject = f"call {call.id}"
     if call.reason == "no_answer":
@@ -148,4 +159,4 @@ def ended(call: Call) -> str:
             _TELL_USER,
         )
     heading = {"refused": "Refused", "cancelled": "Cancelled"}.get(call.state, "Not sent")
-    return refusal(call.reason or "", subject, call.detail, heading)
+    return refusal(call.reason or "", subject, call.detail, heading, lifted)

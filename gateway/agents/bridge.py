@@ -89,6 +89,9 @@ class Bridge:
         if method is None or not isinstance(id, int | str):
             self._notify(line, message, headers)
             return None
+        if method == "ping" and not headers:  # It must not start a gateway that the user has shut down.
+            self._write(wire.text({"jsonrpc": "2.0", "id": id, "result": {}}).encode())
+            return None
         if method in SETTINGS:
             self._settings[wire.text(wire.member(message, "params").get("uri"))] = line
         try:
@@ -269,7 +272,8 @@ class Bridge:
             return
         # The client is gone, and the gateway must not take this answer for delivered.
         if answers is not None:
-            cancel = wire.notification("notifications/cancelled", {"requestId": answers})
+            params = {"requestId": answers, "reason": wire.UNDELIVERED}
+            cancel = wire.notification("notifications/cancelled", params)
             self._notify(wire.text(cancel).encode(), cancel, {})
         os._exit(0)
 

@@ -58,14 +58,14 @@ async def see_through(project: Project, exchange: Exchange, live: Live, next_rou
             await exchange.answer(answers.stamp(answers.said(text), call.id, state, reason))
     finally:
         project.gate.leave(live, exchange.waiter, delivered)
-    if delivered and live.call.mutating and exchange.id is not None:
-        exchange.session.remember_answer(exchange.id, live.call)
+    if live.call.mutating if delivered else exchange.waiter.gone:
+        exchange.session.remember(exchange.id, live.call, delivered)
 
 
 async def deliver(project: Project, exchange: Exchange, live: Live) -> bool:
     call = live.call
     if call.state != "succeeded" and call.reason != "tool_error":
-        result = await _in_its_place(project, call)
+        result = await _in_its_place(project, exchange, call)
     else:
         message, raw = (
             (live.reply.message, live.reply.raw) if live.reply else await _kept(project, call, "answer")
@@ -121,25 +121,33 @@ def reads_on(project: Project, agent: str, connection_name: str) -> list[str]:
     return list(reads)[:MOST_READS_NAMED]
 
 
-def inspections_due(project: Project, agent: str) -> list[str]:
+def _advice(project: Project, exchange: Exchange, call: Call) -> str:
+    """How this agent can find out what became of an unknown call."""
+    gate = project.gate
+    as_its_own = call._replace(agent=exchange.agent, asked_mode=exchange.mode)
+    may_record = not gate.forbids(as_its_own) and call.connection not in gate.rules.human_inspection
+    return answers.how_to_inspect(call, reads_on(project, exchange.agent, call.connection), may_record)
+
+
+def inspections_due(project: Project, exchange: Exchange) -> list[str]:
     gate, lines = project.gate, []
+    grant = gate.rules.grant(exchange.agent)
     for call in gate.mirror.blocking:
-        mine = call.machine_id == gate.rules.machine_id and gate.rules.grant(agent).allows(
-            call.connection, call.tool
-        )
-        if mine:
-            advice = answers.how_to_inspect(call, reads_on(project, agent, call.connection))
+        if call.machine_id == gate.rules.machine_id and grant.allows(call.connection, call.tool):
+            advice = _advice(project, exchange, call)
             lines.append(f"Call {call.id} ({call.tool}) is unknown. {advice}")
         else:
             lines.append(f"Call {call.id} is unknown, and is for someone else to inspect. Tell the user.")
     return lines
 
 
-async def _in_its_place(project: Project, call: Call) -> Json:
+async def _in_its_place(project: Project, exchange: Exchange, call: Call) -> Json:
+    if call.reason == "inspection_required":
+        due = inspections_due(project, exchange)
+        return answers.said("\n".join([answers.ended(call, lifted=not due), *due[:MOST_READS_NAMED]]))
     if call.state != "unknown":
-        due = inspections_due(project, call.agent) if call.reason == "inspection_required" else []
-        return answers.said("\n".join([answers.ended(call), *due[:MOST_READS_NAMED]]))
-    text = answers.unknown(call, reads_on(project, call.agent, call.connection))
+        return answers.said(answers.ended(call, lifted=not project.gate.mirror.standing(call.agent).stopped))
+    text = answers.unknown(call, _advice(project, exchange, call))
     if not call.has_late_answer:
         return answers.said(text)
     late, raw = await _kept(project, call, "late_answer")

@@ -4,6 +4,7 @@ import logging
 from urllib.parse import parse_qs
 
 from .. import web, wire
+from ..clock import elapsed
 from ..core.rules import MODES, strictest
 from ..headers import NAMED_BY, decode_value
 from ..project import Project
@@ -18,6 +19,9 @@ from .sessions import Session, Sessions
 log = logging.getLogger(__name__)
 
 MODERN_STATUS = {wire.HEADER_MISMATCH: 400, wire.MISSING_CAPABILITY: 400, wire.METHOD_NOT_FOUND: 404}
+# A cancel this soon after its request ended was on its way. A later one means nothing: some clients cancel
+# every request of a turn, long answered, when the user interrupts it.
+CROSSING_SECONDS = 5
 
 
 class McpEndpoint:
@@ -129,14 +133,24 @@ class McpEndpoint:
             if isinstance(id := message.get("id"), str) and (taker := session.asked.pop(id, None)):
                 taker(message)
         elif message["method"] == "notifications/cancelled":
-            id = wire.member(message, "params").get("requestId")
-            if not isinstance(id, int | str):
-                return
-            if waiter := session.waiters.get(id):
-                waiter.leave()
-                await self._project.intake.cancel(waiter)
-            elif call := session.answered.pop(id, None):
-                self._project.gate.undeliver(call)
+            await self._cancel(wire.member(message, "params"), session)
+
+    async def _cancel(self, params: Json, session: Session) -> None:
+        id, gate = params.get("requestId"), self._project.gate
+        if not isinstance(id, int | str):
+            return
+        live = None
+        if waiter := session.waiters.get(id):
+            waiter.cancelled, live = True, waiter.live
+            waiter.leave()
+        elif ending := session.endings.pop(id, None):
+            crossed = elapsed() - ending.at < CROSSING_SECONDS
+            if not ending.answered:
+                live = gate.lives.get(ending.call.id) if crossed else None
+            elif crossed or params.get("reason") == wire.UNDELIVERED:
+                gate.undeliver(ending.call)
+        if live:
+            await self._project.intake.cancel(live)
 
 
 def _asked_mode(query: bytes) -> str:

@@ -14,6 +14,7 @@ RESOURCE_NOT_FOUND = -32002
 CONTENT_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 _ALL_CONTENT = max(CONTENT_SINCE.values())
 _MODERN_ONLY = ("resultType", "ttlMs", "cacheScope")
+_COMPLETE = {"resultType": "complete"}
 
 
 def tool_for(exchange: Exchange, listed: Json) -> Json:
@@ -27,7 +28,7 @@ def tool_for(exchange: Exchange, listed: Json) -> Json:
 
 def result_for(exchange: Exchange, result: Json) -> Json:
     if exchange.modern:
-        return result
+        return result if result.get("resultType", "complete") == "complete" else result | _COMPLETE
     if "resultType" in result:
         result = {key: value for key, value in result.items() if key not in _MODERN_ONLY}
     if not isinstance(result.get("structuredContent", {}), dict):

@@ -157,7 +157,7 @@ def _status(project: Project, exchange: Exchange) -> str:
             "open_calls": [
                 {"id": call.id, "tool": call.tool, "state": call.state} for call in own if call.joinable
             ],
-            "inspections_due": inspections_due(project, exchange.agent),
+            "inspections_due": inspections_due(project, exchange),
             "connections": [
                 {
                     "name": each.name,
@@ -215,6 +215,6 @@ async def _record_inspection(project: Project, exchange: Exchange, arguments: Js
         raise _Refused("conflict", f"Nothing was recorded. {error}") from error
     if reason:
         raise _Refused(reason, answers.refusal(reason, f"inspection of call {call.id}"))
-    due = inspections_due(project, agent)
+    due = inspections_due(project, exchange)
     lock = "The project is still locked." if due else "The project is not locked. Redo only what is missing."
     return "\n".join([f"The inspection of call {call.id} is recorded. {lock}", *due])

@@ -4,7 +4,9 @@ import os
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
+from ..clock import elapsed
 from ..core.calls import Call
 from ..gate.live import Waiter
 from ..upstream.following import LISTS
@@ -13,8 +15,16 @@ from ..wire import Json
 RequestId = int | str
 # Clients rarely say goodbye. Past this many, an agent's least recently used idle session goes.
 MOST_SESSIONS = 512
-# How many answered mutations a late cancel can still name.
-KEPT_ANSWERS = 64
+# How many requests that are over a late cancel can still name.
+KEPT_ENDINGS = 64
+
+
+class Ending(NamedTuple):
+    """How a request ended: with its mutation's answer, or with a hang-up."""
+
+    call: Call
+    answered: bool
+    at: float
 
 
 class Session:
@@ -31,7 +41,7 @@ class Session:
         self.capabilities: Json = {}
         self.waiters: dict[RequestId, Waiter] = {}
         """Its open requests."""
-        self.answered: OrderedDict[RequestId, Call] = OrderedDict()
+        self.endings: OrderedDict[RequestId, Ending] = OrderedDict()
         self.asked: dict[str, Callable[[Json], None]] = {}
         """By the id of a request that the gateway made of the client: who takes the response."""
         self.stream: Waiter | None = None
@@ -56,10 +66,11 @@ class Session:
         self.listed.add(what)
         self.missed.discard(what)
 
-    def remember_answer(self, id: RequestId, call: Call) -> None:
-        self.answered[id] = call._replace(arguments=None)
-        if len(self.answered) > KEPT_ANSWERS:
-            self.answered.popitem(last=False)
+    def remember(self, id: RequestId | None, call: Call, answered: bool) -> None:
+        if self.id and id is not None:
+            self.endings[id] = Ending(call._replace(arguments=None), answered, elapsed())
+            if len(self.endings) > KEPT_ENDINGS:
+                self.endings.popitem(last=False)
 
     def end(self) -> None:
         for waiter in filter(None, [*self.waiters.values(), self.stream]):

@@ -25,18 +25,26 @@ class _Progress:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self._token = exchange.meta.get("progressToken")
-        self._last: Json = {}
+        self._value = -math.inf
+        self._reported: Json = {}
 
     async def relay(self, params: Json) -> None:
-        value, before = params.get("progress"), self._last.get("progress", -math.inf)
-        if self._token is None or not isinstance(value, int | float):
+        if isinstance(params.get("progress"), int | float):
+            self._reported = params
+            await self._tell(params)
+        else:
             await self._exchange.keep_alive()
-            return
-        self._last = {**params, "progressToken": self._token, "progress": max(value, before + BEAT_STEP)}
-        await self._exchange.tell(wire.notification("notifications/progress", self._last))
 
     async def beat(self, message: str) -> None:
-        await self.relay({"progress": 0, "message": message} | self._last)
+        await self._tell({"progress": 0, "message": message} | self._reported)
+
+    async def _tell(self, params: Json) -> None:
+        if self._token is None:
+            await self._exchange.keep_alive()
+            return
+        self._value = max(params["progress"], self._value + BEAT_STEP)
+        params = {**params, "progressToken": self._token, "progress": self._value}
+        await self._exchange.tell(wire.notification("notifications/progress", params))
 
 
 async def wait(
@@ -97,6 +105,9 @@ async def _put(exchange: Exchange, question: Question) -> list[str]:
         if len(responses) == len(requests):
             question.answer(reply | {"inputResponses": responses})
 
+    if question.out_of_era:
+        question.answer({"error": CANNOT_ASK})
+        return []
     if not requests:
         await exchange.waiter.bell.sleep(RETRY_SECONDS)  # The server only asks to be called again.
         question.answer(reply)

@@ -20,9 +20,12 @@ from .outcomes import BYTES_PER_TOKEN
 from .sending import Sender
 
 # A client that times out hangs up and repeats at once, on two sockets, so the repeat may be seen first.
-# A mutation whose twin has been waited for longer than the first figure gives the hang-up the second.
+# A mutation whose twin is still waited for gives the hang-up a moment: the longer one if that wait is old
+# enough to have timed out.
 SHORTEST_TIMEOUT_SECONDS = 0.2
-HANG_UP_SECONDS = 0.1
+HANG_UP_SECONDS, QUICK_HANG_UP_SECONDS = 0.1, 0.01
+# From a closed socket to `Waiter.gone`, however long each turn of a busy event loop takes.
+HANG_UP_TURNS = 5
 
 
 class Intake:
@@ -32,11 +35,13 @@ class Intake:
 
     async def submit(self, request: Request, waiter: Waiter) -> Live:
         """The call that `waiter` now waits for."""
-        live = await self._route(request)
+        live = await self._route(request, waiter)
         self._gate.attend(live, waiter)
+        if waiter.cancelled:
+            await self.cancel(live)
         return live
 
-    async def _route(self, request: Request) -> Live:
+    async def _route(self, request: Request, waiter: Waiter) -> Live:
         gate = self._gate
         tool = gate.upstreams.tools.get(request.name) or await self._look_further(request)
         if isinstance(tool, Live):
@@ -52,7 +57,7 @@ class Intake:
             if call.mutating:
                 await self._let_hang_ups_land(call, alike)
                 alike = gate.alike(call.fingerprint)
-            if earlier := self._joinable(request, alike):
+            if earlier := self._joinable(request, alike, waiter):
                 return earlier
             twins = (live.call.id for live in alike if call.mutating and not live.call.finished)
             call = call._replace(twin=next(twins, None))
@@ -138,20 +143,23 @@ class Intake:
 
     async def _let_hang_ups_land(self, call: Call, alike: list[Live]) -> None:
         own = [live for live in alike if live.call.agent == call.agent]
-        long_ago = elapsed() - SHORTEST_TIMEOUT_SECONDS
-        if any(waiter.since < long_ago for live in own for waiter in live.waiters):
-            await anyio.sleep(HANG_UP_SECONDS)
+        if waits := [elapsed() - waiter.since for live in own for waiter in live.waiters]:
+            timed_out = max(waits) > SHORTEST_TIMEOUT_SECONDS
+            await anyio.sleep(HANG_UP_SECONDS if timed_out else QUICK_HANG_UP_SECONDS)
+            for _ in range(HANG_UP_TURNS):
+                await anyio.lowlevel.checkpoint()
         for live in own:
             if live.cancelling:
                 await live.cancelling.wait()
 
-    def _joinable(self, request: Request, alike: list[Live]) -> Live | None:
+    def _joinable(self, request: Request, alike: list[Live], waiter: Waiter) -> Live | None:
+        """A request that is already given up was overtaken by its own repeat, and joins that."""
         window = elapsed() - self._gate.limits.repeat_seconds
         free = [
             live
             for live in alike
             if live.call.agent == request.agent
-            and not live.attended
+            and (waiter.gone or not live.attended)
             and live.call.joinable
             and not (live.call.finished and live.idle_since < window)
         ]
@@ -164,10 +172,9 @@ class Intake:
                 return next((live for live in free if not live.question), None)
         return next(iter(free), None)
 
-    async def cancel(self, waiter: Waiter) -> None:
+    async def cancel(self, live: Live) -> None:
         """The agent has cancelled its request. That ends a call not yet sent, if nobody else waits for it."""
-        live = waiter.live
-        if not live or live.attended or live.cancelling or live.call.state not in ("new", *UNSENT):
+        if live.attended or live.cancelling or live.call.state not in ("new", *UNSENT):
             return
         live.cancelling = done = anyio.Event()
         try:

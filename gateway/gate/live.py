@@ -21,7 +21,7 @@ KEPT_NOTES = 1000
 class Waiter:
     """One open request of an agent."""
 
-    __slots__ = ("bell", "capabilities", "gone", "live", "log_level", "notes", "since")
+    __slots__ = ("bell", "cancelled", "capabilities", "gone", "live", "log_level", "notes", "since")
 
     def __init__(self, capabilities: Json, log_level: str | None = None) -> None:
         self.capabilities = capabilities
@@ -30,7 +30,7 @@ class Waiter:
         self.bell = Bell()
         self.notes: deque[tuple[str, Json]] = deque(maxlen=KEPT_NOTES)
         self.since = elapsed()
-        self.gone = False
+        self.gone = self.cancelled = False
         self.live: Live | None = None
         """The call that it waits for, once known."""
 
@@ -54,8 +54,10 @@ class Question:
     Its `reply` is the params that a 2026-07-28 client would add to its next round, or `{"error": …}`.
     """
 
-    def __init__(self, result: Json, from_legacy: bool = False) -> None:
+    def __init__(self, result: Json, from_legacy: bool = False, out_of_era: bool = False) -> None:
         self.result, self.from_legacy = result, from_legacy
+        self.out_of_era = out_of_era
+        """Its server's protocol has no rounds, so the gateway starts none: the work might be done again."""
         self.shown_in: set[str | None] = set()
         """The legacy sessions that have it on screen, and must not be asked twice."""
         self.answered_ids: set[object] = set()
@@ -160,3 +162,10 @@ class Live(Pending):
         self.stalled: str | None = None
         """Why it could not be started just now, though it is still queued."""
         self.cancelling: anyio.Event | None = None
+
+    @property
+    def under_way(self) -> bool:
+        """Whether it is at its server, or in a commit that may send it there."""
+        if self.call.state in ("new", "running") and not self.call.paused:
+            return True
+        return self.driven and not self.interruptible and not self.call.finished

@@ -30,13 +30,15 @@ def _said(reply: Reply, result: Json) -> str:
     return next((text[:QUOTED_CHARACTERS] for text in texts if isinstance(text, str)), "")
 
 
-def outcome_of(call: Call, arguments: Json, reply: Reply, connector: Connector) -> Outcome:
+def outcome_of(call: Call, arguments: Json, reply: Reply, connector: Connector, modern: bool) -> Outcome:
     result = wire.member(reply.message, "result")
     kind = result.get("resultType", "complete")
     meaning = connector.read_reply(call.upstream_tool, reply.message, arguments)
-    if kind == "input_required":
+    if kind == "input_required" and (wire.member(result, "inputRequests") or "requestState" in result):
         outcome = Outcome("pause")
-    elif kind != "complete":
+    elif kind == "input_required":
+        outcome = Outcome("fail", "input_required", "The server did not say what it needs.")
+    elif kind != "complete" and modern:  # Before 2026-07-28, the key meant whatever a server liked.
         outcome = Outcome(*unanswered(call, "bad_reply"), "The server's reply is not an outcome.")
     elif meaning == "not_sent":
         outcome = Outcome("not_sent", "not_sent", f"The server said: {_said(reply, result)}")

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# A server that asks for one round after another is in a loop.
+MOST_ROUNDS = 32
+
 
 class Sender:
     def __init__(self, gate: "Gate", live: Live, connection: Connection) -> None:
@@ -138,14 +141,15 @@ class Sender:
         ends = elapsed() + gate.limits.call_seconds
         params = {**live.params, "name": live.call.upstream_tool}
         more: Json = {}
-        again = False
-        while (question := await self._round(link, params | more, found, ends, again)) is not None:
+        rounds = 0
+        while (question := await self._round(link, params | more, found, ends, rounds > 0)) is not None:
+            rounds += 1
             self._release_turn()
             await gate.pause(live)
             params.pop("inputResponses", None)
             resumed = None
             with self._until_it_ends(), suppress(NotSent):
-                if not live.call.finished:
+                if not live.call.finished and rounds < MOST_ROUNDS:
                     replied = await live.ask(question, gate.limits.input_seconds)
                     if replied is not None and "error" not in replied:
                         more = replied
@@ -156,13 +160,14 @@ class Sender:
                 detail = "The server asked a question, and no reply could be given."
                 await gate.finish(live, Outcome("fail", "input_required", detail))
                 return
-            link, again = resumed, True
+            link = resumed
 
     async def _round(
         self, link: Link, params: Json, found: Classification, ends: float, again: bool
     ) -> Question | None:
         """One request. It ends the call, unless the answer is a question."""
         gate, live = self._gate, self._live
+        connector, modern = self._connection.policy.connector, link.version == wire.MODERN
         given_up: anyio.Event | None = None
 
         def on_deadline(why: str) -> None:
@@ -171,6 +176,7 @@ class Sender:
             if not live.call.mutating:
                 listening.cancel()
             gate.tasks.spawn(self._give_up, why, given_up)
+            self._connection.take_pulse(link)
 
         flight = Flight(
             live,
@@ -190,7 +196,7 @@ class Sender:
         with anyio.move_on_after(ends - elapsed() + gate.limits.call_seconds) as listening:
             try:
                 reply = await link.request("tools/call", params, flight, self._headers(link))
-                outcome = outcome_of(live.call, self._arguments, reply, self._connection.policy.connector)
+                outcome = outcome_of(live.call, self._arguments, reply, connector, modern)
             except NotSent as error:
                 # An earlier round did reach the server.
                 ending: Outcome = (
@@ -209,10 +215,9 @@ class Sender:
                 await gate.finish(live, outcome)
             return None
         if reply and outcome.event == "pause":
-            return Question(reply.message["result"])
+            return Question(reply.message["result"], out_of_era=not modern)
         trusted = self._connection.settings.trust_annotations
         if reply and outcome.event == "succeed" and not live.call.mutating and trusted:
-            connector = self._connection.policy.connector
             connector.observe(live.call.upstream_tool, self._arguments, reply.message["result"])
         live.reply = reply
         await gate.finish(live, outcome)

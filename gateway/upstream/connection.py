@@ -37,6 +37,8 @@ START_SECONDS = 120
 READY_SECONDS = 15
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 15
 LOG_LINES = 200
+# How long a server may leave a ping unanswered before it counts as frozen.
+PULSE_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,8 @@ class Connection:
         self._starting, self._followed = anyio.CancelScope(), anyio.CancelScope()
         self._dialer = Dialer(name, config, host.state, host.vault)
         self._probe = True
+        self._doubted: Link | None = None
+        self._frozen: Link | None = None
         self._stale = self._announced = self._removed = self._wanted = False
         self.configure(config, connector)
 
@@ -93,6 +97,11 @@ class Connection:
             self._dialer, self._probe, self.link, self.state = dialer, True, None, "starting"
             self._starting.cancel()
         if not self.link:
+            self._hurry()
+
+    def restart_if_frozen(self) -> None:
+        if self.link and self.link is self._frozen:
+            self.link, self.state, self.error = None, "starting", None
             self._hurry()
 
     def remove(self) -> None:
@@ -168,6 +177,33 @@ class Connection:
         with suppress(NotSent):
             async with self.turns:
                 await self._read_project(link)
+
+    def take_pulse(self, link: Link) -> None:
+        """After a call met its deadline: a server that the gateway started is restarted if it is frozen."""
+        if self.settings.command and link is self.link and link is not self._doubted:
+            self._doubted = link
+            self._host.tasks.spawn(self._take_pulse, link)
+
+    async def _take_pulse(self, link: Link) -> None:
+        async def restart_once_idle() -> None:
+            await anyio.sleep(PULSE_SECONDS)
+            self._frozen = link
+            # It may only be busy with a change, which is never cut short unasked.
+            while link is self.link and any(listener.mutating for listener in link.listeners.values()):
+                self._set("ready", "The server has stopped answering. Reloading the config restarts it.")
+                await anyio.sleep(1)
+            if link is self.link:
+                link.fail("The server stopped answering.")
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(restart_once_idle)
+            with suppress(NotSent, Lost):
+                await link.request("server/discover" if link.version == wire.MODERN else "ping", {})
+            group.cancel_scope.cancel()
+        if link is self._doubted:
+            self._doubted = self._frozen = None
+        if link is self.ready_link():
+            self._set("ready", None)
 
     async def supervise(self) -> None:
         pause = FIRST_RETRY_SECONDS
@@ -290,7 +326,8 @@ class Connection:
 
 
 def _in_use(link: Link) -> bool:
-    return any(listener.agent or listener.mutating for listener in link.listeners.values())
+    """A late answer is still listened for on a link that failed, but not on one that the user replaced."""
+    return any(each.agent or (each.mutating and link.failure) for each in link.listeners.values())
 
 
 def _explain(error: Exception) -> str:

@@ -61,5 +61,6 @@ class Dialer:
         files += [each.rules for each in config.connections.values()]
         # The home holds other projects' tokens too, but a project that lies inside it must stay usable.
         state = self._state.folder if config.root.is_relative_to(self._state.home) else self._state.home
-        tools = FileTools(config.root, [config.path, state, *(config.resolve(file) for file in files if file)])
+        reserved = [config.path, state, *(config.resolve(file) for file in files if file)]
+        tools = FileTools(config.root, reserved)
         return lambda around: FilesLink(around, tools)

@@ -1,5 +1,6 @@
 """The link to a server over streamable HTTP. Nothing here ever sends a request a second time."""
 
+import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,10 @@ from .oauth import Login
 CONNECT_SECONDS = 10
 # Statuses with which a server turns a request away unread. Any other failure may follow the work.
 TURNED_AWAY = frozenset({400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 422, 429, 431})
+# Some servers answer 400, not 404, to a session that they have forgotten.
+NO_SESSION = re.compile(
+    rb"session[ _-]?id|session (not found|(has )?expired)|(invalid|unknown|no valid|expired) session", re.I
+)
 NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 MOST_RESUMPTIONS = 3
 # A server that floods its stream gives way to other work after this many events.
@@ -171,8 +176,8 @@ class HttpLink(Link):
             if status == 200:
                 raise unreadable(error) from error
             message = None
-        if status == 400 and self._session and b"session" in raw[:1024].lower():
-            raise self._session_gone()
+        if status == 400 and self._session and NO_SESSION.search(raw[:1024]):
+            self._session_gone()
         if isinstance(message, dict) and message.get("id") == id:
             return as_reply(message, raw)
         if status == 200:

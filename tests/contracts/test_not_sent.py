@@ -60,3 +60,16 @@ def test_an_editor_that_dies_mid_stream_is_unknown(project):
     operator = project.serve()
     assert project.agent().call("editor_build", do={"progress": [1, 0], "die": True}).state == "unknown"
     assert operator.locked()
+
+
+def test_an_error_that_mentions_a_session_is_still_the_calls_answer(project):
+    project.http_stub("editor")
+    project.serve()
+    ada = project.agent()
+    error = '{"jsonrpc": "2.0", "id": %s, "error": {"code": -32000, "message": "%s"}}'
+    for said in ("The game session could not be saved", "No valid session ID"):
+        answered = ada.start("editor_build", do={"status": 400, "raw": error % ("$ID", said)})
+        assert answered.message()["error"]["message"] == said
+    turned_away = {"status": 400, "raw": error % ("null", "No valid session ID")}
+    assert ada.call("editor_build", do=turned_away).verdict == NOT_SENT
+    assert ada.call("editor_build").state == "succeeded"

@@ -1,8 +1,20 @@
 """Which identical calls are one call, and which are two."""
 
+from contextlib import contextmanager
+
+import psutil
 import pytest
 
-from support.harness import LEGACY, MODERN, until
+from support.harness import LEGACY, MODERN, Agent, until
+
+
+@contextmanager
+def paused(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
 
 
 @pytest.mark.parametrize("protocol", [LEGACY, MODERN])
@@ -97,3 +109,52 @@ def test_an_old_undelivered_answer_is_not_joined(project):
     until(lambda: done["id"] not in ada.call("gateway_status").text, "the window to close")
     assert ada.call("editor_build", do=script).id != done["id"]
     assert len(project.ran("editor")) == 2
+
+
+@pytest.mark.parametrize("protocol", [LEGACY, MODERN])
+@pytest.mark.parametrize("repeat_first", [False, True])
+def test_a_hang_up_and_its_repeat_are_one_call_however_close(project, protocol, repeat_first):
+    """The two come on two sockets, so the gateway may see either first."""
+    project.stub("editor")
+    project.serve()
+    ada, (script, release) = project.agent(protocol=protocol), project.latch()
+    gateway = psutil.Process(project.runtime.pid)
+    repeats = []
+    for number in range(5):
+        first = ada.start("editor_build", n=number, do=script)
+        project.arrived("editor", number + 1)
+        with paused(gateway):
+            if not repeat_first:
+                first.hang_up()
+            repeats.append(ada.start("editor_build", n=number, do=script))
+            if repeat_first:
+                first.hang_up()
+    assert all(repeat.opened.wait(30) for repeat in repeats)
+    release()
+    assert {repeat.result().state for repeat in repeats} == {"succeeded"}
+    assert len(project.ran("editor")) == 5
+
+
+def test_a_cancel_that_follows_its_hang_up_still_cancels(project):
+    project.stub("editor", confirm=True)
+    operator = project.serve()
+    ada = project.agent()
+    request = ada.start("editor_build")
+    card = operator.held()
+    request.hang_up()
+    ada.call("editor_look")
+    ada.cancel(request)
+    assert operator("calls.get", id=card["id"])["reason"] == "client_cancelled"
+
+
+def test_a_cancel_while_the_server_first_starts_leaves_no_card(project):
+    script, release = project.latch()
+    project.stub("editor", spec={"starts_after": script["until"]}, confirm=True)
+    operator = project.serve()
+    ada = Agent(project.runtime.mcp_url, project.token("agent", "ada")).greet()
+    request = ada.start("editor_build")
+    ada.call("gateway_status")
+    ada.cancel(request)
+    release()
+    assert operator.calls("cancelled")[0]["reason"] == "client_cancelled"
+    assert project.ran("editor") == []

@@ -78,3 +78,11 @@ def test_an_answer_that_a_dead_client_could_not_take_is_kept_for_its_repeat(proj
     assert len(project.ran("editor")) == 1
     assert project.agent().call("editor_build").state == "succeeded"
     assert len(project.ran("editor")) == 1
+
+
+def test_a_clients_ping_does_not_undo_a_shutdown(project):
+    project.stub("editor")
+    ada = project.stdio_agent()
+    assert project.command("shutdown").returncode == 0
+    assert ada.send("ping", {}).result() == {}
+    assert not project.state.running()

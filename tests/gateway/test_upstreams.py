@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from support.harness import LEGACY, MODERN, SILENT, tool, until
+from support.harness import LEGACY, MODERN, SILENT, alive, tool, until
 
 
 def test_a_missing_mute_or_crashing_server_holds_up_no_other(project):
@@ -127,13 +127,6 @@ def test_a_reload_lets_a_sent_change_finish_on_its_old_server(project):
     old, new = (call["pid"] for call in project.ran("editor"))
     assert old != new
     until(lambda: not alive(old), "the old server to end")
-
-
-def alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize("how", ["command", "signal"])

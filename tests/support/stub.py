@@ -3,8 +3,8 @@
     stub.py SPEC.json
 
 The spec has `tools` and `ledger`. It may have `port` (serve HTTP, not stdio), `sse`, `modern` (speak
-2026-07-28 only), `page_size`, `noise`, `mute`, `picky` (exit on a first request but `initialize`) and
-`instructions`. The file is read again for each tool list.
+2026-07-28 only), `page_size`, `noise`, `mute`, `picky` (exit on a first request but `initialize`),
+`starts_after` (a file to wait for) and `instructions`. The file is read again for each tool list.
 
 A call's `do` argument is its script, in this order:
     spawn        start a child in a session of its own, and note its pid in this file
@@ -13,7 +13,8 @@ A call's `do` argument is its script, in this order:
     ask          {method, params} to ask the client; the reply is the result's text
     until        wait for this file to exist
     die, silent  exit; never answer
-    status, cut  over HTTP: answer with this status; close the socket
+    freeze       answer nothing more, to anyone
+    status, cut  over HTTP: answer with this status, and `raw` as its body; close the socket
     raw          a line to send, where $ID is the request's id, in `encoding`
     error, result, image_bytes, text, is_error
 """
@@ -32,10 +33,11 @@ SPEC_FILE = Path(sys.argv[1])
 SPEC = json.loads(SPEC_FILE.read_bytes())
 ANSWERS = queue.SimpleQueue()
 NOTING = threading.Lock()
+FROZEN = threading.Event()
 
 
 class Fault(Exception):
-    """An HTTP status to answer with; none to cut the socket."""
+    """An HTTP status to answer with, or none to cut the socket; and a body."""
 
 
 def encoded(**message):
@@ -83,7 +85,9 @@ def run_call(id, params, emit):
     if do.get("die"):
         os._exit(3)
     if "status" in do or do.get("cut"):
-        raise Fault(do.get("status"))
+        raise Fault(do.get("status"), do.get("raw", "").replace("$ID", json.dumps(id)).encode())
+    if do.get("freeze"):
+        return FROZEN.set()
     if "raw" in do:
         return emit(do["raw"].replace("$ID", json.dumps(id)).encode(do.get("encoding", "utf-8")))
     if "error" in do:
@@ -107,7 +111,7 @@ def handle(message, emit):
     about |= {key: SPEC[key] for key in ("instructions",) if key in SPEC}
     if method is None:
         ANSWERS.put({key: message[key] for key in ("result", "error") if key in message})
-    elif id is None or SPEC.get("mute"):
+    elif id is None or SPEC.get("mute") or FROZEN.is_set():
         pass
     elif method == "server/discover" and SPEC.get("picky"):
         os._exit(4)
@@ -181,6 +185,7 @@ def serve_http():
             except Fault as fault:
                 if fault.args[0]:
                     self.start(fault.args[0])
+                    self.wfile.write(fault.args[1])
                     if fault.args[0] >= 500:
                         self.wfile.write(encoded(id=message["id"], error={"code": -32603, "message": "Oops"}))
             else:
@@ -192,4 +197,6 @@ def serve_http():
     server.serve_forever()
 
 
+while "starts_after" in SPEC and not Path(SPEC["starts_after"]).exists():
+    time.sleep(0.01)
 serve_http() if "port" in SPEC else serve_stdio()
