@@ -7,9 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -52,10 +50,11 @@ def ask(state: State, verb: str = "GET", path: str = "/status") -> tuple[Runtime
 def _start_detached(command: list[str], cwd: Path, output: BinaryIO) -> "subprocess.Popen[bytes]":
     """Clients kill their bridge's whole process group, and the gateway serves other clients too."""
     env = os.environ | {"PYTHONIOENCODING": "utf-8"}
-    options: dict[str, Any] = {"cwd": cwd, "env": env, "stdin": subprocess.DEVNULL}
-    start: Callable[..., subprocess.Popen[bytes]] = partial(
-        subprocess.Popen, stdout=output, stderr=output, **options
-    )
+
+    def start(command: list[str], **more: Any) -> "subprocess.Popen[bytes]":
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        return subprocess.Popen(command, cwd=cwd, env=env, **streams, **more)
+
     if sys.platform == "win32":
         # A virtual environment's python.exe is a launcher, with a job of its own.
         command = [getattr(sys, "_base_executable", sys.executable), "-I", "-S", "-c", GO_BETWEEN, *command]
