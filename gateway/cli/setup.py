@@ -149,16 +149,11 @@ def disconnect(
     home: HomeOption = None,
 ) -> None:
     """Take the gateway out of a client, and put its direct entries back."""
-    from ..clients.disconnect import plan_disconnect
+    from ..clients.disconnect import find_project, plan_disconnect
     from ..clients.known import find_client
-    from ..config.load import load_config
 
-    known, path = find_client(client), find_config(config)
-    state = locate(path, find_home(home))
-    try:
-        root = load_config(path).root
-    except EcluseError:
-        root = path.parent  # a mistake in the config must not keep a client from its servers
+    known = find_client(client)
+    path, root, state = find_project(known, config, find_home(home))
     nothing = f"{known.title} is not connected to this project. Nothing changed."
     _carry_out(lambda: plan_disconnect(known, path, root, state), nothing, yes, dry_run)
 

@@ -7,13 +7,14 @@ import hashlib
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
 from ..config.text import replace_file
 from ..errors import EcluseError
 from ..state import State, write_private
+from .known import Layout
 from .settings import Settings, Step, read_if_present
 
 
@@ -50,6 +51,23 @@ def read_traces(state: State, client: str) -> dict[Path, Trace]:
             f"{path} is damaged. Delete it and try again; the backups are in {state.folder / 'backups'}."
         ) from None
     return traces
+
+
+def follow_move(traces: dict[Path, Trace], layout: Layout, root: Path) -> dict[Path, Trace]:
+    """The traces, with the files of a project that has been moved or renamed under their new paths."""
+    known = layout.files()
+    inside = [path.relative_to(root) for path in known if path.is_relative_to(root)]
+    followed = {}
+    for path, trace in traces.items():
+        ends = [end for end in inside if path.parts[-len(end.parts) :] == end.parts]
+        if ends and path not in known and root / ends[0] not in traces and not path.exists():
+            old = path.parents[len(ends[0].parts) - 1]
+            below = [folder for folder in trace.new_folders if old in Path(folder).parents]
+            made = [str(root / Path(folder).relative_to(old)) for folder in below]
+            followed[root / ends[0]] = replace(trace, new_folders=made)
+        else:
+            followed[path] = trace
+    return followed
 
 
 def save_traces(state: State, client: str, traces: dict[Path, Trace]) -> None:

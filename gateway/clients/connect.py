@@ -11,7 +11,7 @@ from ..errors import EcluseError
 from ..state import State
 from ..vault import REFERENCE, Vault
 from . import entries
-from .backups import back_up, read_traces, save_traces, traced, write_all
+from .backups import back_up, follow_move, read_traces, save_traces, traced, write_all
 from .entries import CLAUDE_RULE, MARGIN_SECONDS, NO_PROMPT, SERVER_NAME, gateway_options, names_config
 from .known import Client, Place, Scope
 from .plan import Plan, secret_reader
@@ -192,12 +192,16 @@ class _Connecting:
                 written["env_vars"] += [name for name in old["env_vars"] if name not in written["env_vars"]]
             if "--mode" in old["args"]:
                 written["args"] += old["args"][old["args"].index("--mode") :][:2]
-        elif old is not None:
+        elif old is not None and (place, SERVER_NAME) not in [each[:2] for each in self.survey.stranded]:
             other = (gateway_options(old) or {}).get("config", "another server")
             self.plan.notes.append(
                 f'The entry "{SERVER_NAME}" in {place.path} is replaced; it led to {other}. '
                 "`ecluse disconnect` puts it back"
-                + (", and --scope project keeps both." if self.layout.hooks else ".")
+                + (
+                    ", and --scope project keeps both."
+                    if place.scope == "user" and self.layout.hooks
+                    else "."
+                )
             )
         if kept | written != old:
             file.set(keys, kept | written)
@@ -262,7 +266,7 @@ class _Connecting:
         state, name = self.survey.state, self.client.name
         changed = self.files.changed()
         contents: list[tuple[Settings, bytes | None]] = [(file, file.content()) for file in changed]
-        before = read_traces(state, name)
+        before = follow_move(read_traces(state, name), self.layout, self.config.root)
         traces = dict(before)
         for file in changed:
             backup = back_up(state, name, file)

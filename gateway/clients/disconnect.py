@@ -3,20 +3,78 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ..state import State
-from .backups import Trace, back_up, digest, read_traces, save_traces, write_all
+from ..config.load import load_config
+from ..errors import EcluseError
+from ..state import NoConfigError, State, find_config, locate
+from .backups import Trace, back_up, digest, follow_move, read_traces, save_traces, write_all
 from .entries import SERVER_NAME, gateway_options, names_config, remove_hooks, serves
-from .known import Client, Layout
+from .known import Client, Layout, Place
 from .plan import Plan
 from .settings import Files, Settings, read_if_present
 
+# Where backups go when neither the config nor a record names the project's state.
+NO_PROJECT = "disconnected"
+
+
+def find_project(client: Client, given: Path | None, home: Path) -> tuple[Path, Path, State]:
+    """The config, folder and state to disconnect from.
+
+    A config that is broken or deleted must not keep a client from its servers, nor Codex from starting.
+    """
+    try:
+        config = find_config(given)
+        root = config.parent
+    except NoConfigError:
+        if not (found := _gateways(client, Path.cwd())):
+            raise
+        place, options = found[0]
+        config, home = Path(options["config"]), Path(options.get("home", home))
+        root = Path.cwd() if place.scope == "project" else config.parent
+    with suppress(EcluseError):
+        root = load_config(config).root
+    try:
+        return config, root, locate(config, home)
+    except EcluseError:
+        if state := _recorder(client, config, home):
+            return config, root, state
+        if any(names_config(options, config) for _, options in _gateways(client, root)):
+            return config, root, State(home, NO_PROJECT)
+        raise
+
+
+def _gateways(client: Client, root: Path) -> list[tuple[Place, dict[str, str]]]:
+    files = Files()
+    return [
+        (place, options)
+        for place in client.layout(root).places
+        if not place.shared
+        for options in map(gateway_options, files[place.path].table(place.keys).values())
+        if options and "config" in options
+    ]
+
+
+def _recorder(client: Client, config: Path, home: Path) -> State | None:
+    """The state whose record says that it connected the client to this config."""
+    for folder in sorted(home.glob("*/")):
+        state = State(home, folder.name)
+        with suppress(EcluseError):
+            steps = [step for trace in read_traces(state, client.name).values() for step in trace.steps]
+            if any(names_config(gateway_options(step.after), config) for step in steps):
+                return state
+    return None
+
 
 def plan_disconnect(client: Client, config: Path, root: Path, state: State) -> Plan:
-    layout, traces, files, plan = client.layout(root), read_traces(state, client.name), Files(), Plan()
-    own = [place.path for place in layout.places if not place.shared]
+    layout, files, plan = client.layout(root), Files(), Plan()
+    traces = follow_move(read_traces(state, client.name), layout, root)
     contents: list[tuple[Settings, bytes | None]] = []
-    for path in dict.fromkeys([*traces, *own, *layout.hooks.values()]):
+    for path in dict.fromkeys([*traces, *layout.files()]):
         file, trace = files[path], traces.get(path)
+        if trace and trace.backup and not path.parent.exists():
+            plan.notes.append(
+                f"{path.parent} is gone. What {path.name} held is in the backup {trace.backup}."
+            )
+            continue
         for line in _take_out_gateway(file, client, layout, config):
             plan.add(path, line)
         if trace:

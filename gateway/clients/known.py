@@ -34,6 +34,11 @@ class Layout:
     def place(self, scope: Scope) -> Place | None:
         return next((place for place in self.places if place.scope == scope and not place.shared), None)
 
+    def files(self) -> list[Path]:
+        """Those that `connect` may change."""
+        own = (place.path for place in self.places if not place.shared)
+        return list(dict.fromkeys([*own, *self.hooks.values()]))
+
     def hook_file(self, scope: Scope) -> Path | None:
         return self.hooks.get(scope) or self.hooks.get("project")
 

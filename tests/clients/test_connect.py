@@ -279,6 +279,52 @@ def test_a_moved_project_is_connected_again_and_still_restores(creator, monkeypa
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("again", [False, True])
+@pytest.mark.parametrize("client", ["claude-code", "cursor", "vscode", "gemini"])
+def test_the_settings_inside_a_renamed_project_are_restored_where_they_now_are(
+    creator, monkeypatch, client, again
+):
+    creator.has(client, blender=BLENDER)
+    before = {path.relative_to(creator.root): content for path, content in creator.files().items()}
+    creator.run("connect", client, "--yes")
+    old = creator.root
+    monkeypatch.chdir(old.parent)
+    creator.root = old.rename(old.with_name("renamed"))
+    monkeypatch.chdir(creator.root)
+    if again:
+        assert "puts it back" not in creator.run("connect", client, "--yes")
+    creator.run("disconnect", client, "--yes")
+    after = {path.relative_to(creator.root): content for path, content in creator.files().items()}
+    assert not old.exists()
+    assert after | {Path("ecluse.toml"): b""} == before | {Path("ecluse.toml"): b""}
+
+
+@pytest.mark.parametrize("client", ["codex", "cursor"])
+@pytest.mark.parametrize("fate", ["deleted", "not TOML"])
+def test_disconnect_restores_without_a_readable_config(creator, client, fate):
+    path = creator.has(client, blender=BLENDER)
+    before = path.read_bytes()
+    creator.run("connect", client, "--yes")
+    creator.path.unlink() if fate == "deleted" else creator.write(creator.path, "[project")
+    creator.run("disconnect", client, "--yes")
+    assert path.read_bytes() == before
+    assert not creator.hook_file(client).exists()
+    assert "ecluse.toml" in creator.run("disconnect", client, "--yes", status=1)
+
+
+@pytest.mark.parametrize("record", [True, False])
+def test_disconnect_frees_a_client_from_a_deleted_project(creator, monkeypatch, record):
+    creator.has("claude-code", "user", blender=BLENDER)
+    creator.has("claude-code", "project", blender=BLENDER)
+    creator.run("connect", "claude-code", "--yes")
+    monkeypatch.chdir(Path.home())
+    for folder in [creator.root] if record else [creator.root, creator.home]:
+        shutil.rmtree(folder)
+    creator.run("disconnect", "claude-code", "--yes")
+    assert creator.servers("claude-code", "user") == ({"blender": BLENDER} if record else {})
+    assert not creator.root.exists()
+
+
 def test_an_entry_made_again_since_is_not_overwritten(creator):
     path = creator.has("cursor", blender=BLENDER)
     creator.run("connect", "cursor", "--yes")
