@@ -19,6 +19,8 @@ GEMINI_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)|%([A-Za-z_]\w{2,})%")
 DOTENV_LINE = re.compile(
     r"""(?m)^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(?:"(.*)"|'(.*)'|(.*?))(?: +#.*)? *$"""
 )
+WORD = re.compile(r"""(?:"[^"]*"|(?<!\S)'[^']*'(?!\S)|\$\{[^}]*\}|\S)+""")
+WINDOWS_PROGRAM = re.compile(r"(?i)[a-z]:[\\/].*?\.(exe|cmd|bat)(?=\s)")
 # The gateway gives these to every server, and finds them itself, so they are no secrets to ask for.
 FOLDERS = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP", "PATH", "PWD")
 TOOL_FILTERS = ("enabled_tools", "disabled_tools", "includeTools", "excludeTools", "disabledTools")
@@ -79,9 +81,10 @@ class _Translation:
     def launch(self) -> dict[str, Any]:
         entry = self.entry
         if entry.get("command"):
+            command, *args = map(self._text, [*self._split(entry["command"]), *self._shaped("args", list)])
             launch: dict[str, Any] = {
-                "command": self._text(entry["command"]),
-                "args": [self._text(word) for word in self._shaped("args", list)],
+                "command": command,
+                "args": args,
                 "env": self._environment(),
                 "cwd": self._text(entry.get("cwd") or ""),
             }
@@ -97,6 +100,19 @@ class _Translation:
         else:
             raise EcluseError("it has neither a command nor an address")
         return {key: value for key, value in launch.items() if value}
+
+    def _split(self, line: Any) -> list[Any]:
+        """Cursor's install buttons put a whole command line in `command`. A path keeps its spaces."""
+        if not isinstance(line, str) or not line.strip() or self._is_file(line):
+            return [line]
+        program = WINDOWS_PROGRAM.match(line)
+        words = [f'"{program[0]}"', *WORD.findall(line[program.end() :])] if program else WORD.findall(line)
+        if words[0][0] not in "\"'" and re.search(r"[\\/]", words[0]) and not self._is_file(words[0]):
+            return [line]
+        return [word[1:-1] if word[0] == word[-1] == "'" else word.replace('"', "") for word in words]
+
+    def _is_file(self, path: str) -> bool:
+        return os.path.isfile(self.root / os.path.expanduser(self._text(path)))
 
     def _shaped(self, key: str, kind: type) -> Any:
         value = self.entry.get(key) or kind()

@@ -240,3 +240,36 @@ def test_two_folders_of_one_name_share_no_state_and_starting_again_keeps_it(crea
     creator.path.unlink()
     creator.run("init")
     assert creator.config.project.id == first.id
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("uvx blender-mcp", ["uvx", "blender-mcp"]),
+        ("cmd /c  uvx blender-mcp ", ["cmd", "/c", "uvx", "blender-mcp"]),
+        (r'uv --directory "C:\Mes jeux\x" run', ["uv", "--directory", r"C:\Mes jeux\x", "run"]),
+        (r"node C:\l'île\d'été.js 'a b'", ["node", r"C:\l'île\d'été.js", "a b"]),
+        (r'"C:\Program Files\nodejs\npx" -y x', [r"C:\Program Files\nodejs\npx", "-y", "x"]),
+        (r"C:\Program Files\nodejs\npx.cmd -y x", [r"C:\Program Files\nodejs\npx.cmd", "-y", "x"]),
+        (r"C:\Program Files\nodejs\npx.cmd", [r"C:\Program Files\nodejs\npx.cmd"]),
+        ("/opt/my tools/server", ["/opt/my tools/server"]),
+        ("my tools/server", ["my tools/server"]),
+        ("${workspaceFolder}/run --fast", ["ROOT/run", "--fast"]),
+    ],
+)
+def test_a_whole_command_line_becomes_a_program_and_its_arguments(creator, line, words):
+    for name in ("run", "my tools/server"):
+        creator.write(creator.root / name, "")
+    creator.has("cursor", mine={"command": line, "args": ["last"]})
+    creator.run("init")
+    found = creator.config.connections["mine"]
+    assert [found.command, *found.args] == [word.replace("ROOT", str(creator.root)) for word in words] + [
+        "last"
+    ]
+
+
+def test_one_editor_written_as_a_line_and_as_a_list_gets_one_connection(creator):
+    creator.has("cursor", blender={"command": "uvx mcp-for-blender"})
+    creator.has("codex", blender=BLENDER)
+    creator.run("init")
+    assert list(creator.config.connections) == ["blender"]
