@@ -5,7 +5,7 @@ A message never quotes a value, which may be a secret, unless that value is a mi
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -18,6 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # Below this likeness the nearest name is a poor guess, so all the valid ones are listed too.
 LIKELY = 0.6
+TYPO = 0.75
 ADVICE = {
     "bool_type": "write true or false, without quotes",
     "int_type": "write a whole number, without quotes",
@@ -90,17 +91,25 @@ def _advice(model: type[BaseModel], error: Mapping[str, Any]) -> str:
         if isinstance(written, list):
             return f"this must be a table, not a list: [{name}] has single brackets"
         if len(location) > 1 and any(location[-1] in keys_of(each) for each in _types_at(model, location)):
-            return f"this key needs a table with a name of your choice, such as [{location[-2]}.main]"
+            example = dotted([*location[:-1], "main"])
+            return f"this key needs a table with a name of your choice, such as [{example}]"
         return f"this must be a table: put its keys under [{name}]"
     if kind == "literal_error":
         literals = [each for each in _types_at(model, location) if get_origin(each) is Literal]
         if valid := [str(value) for each in literals for value in get_args(each)]:
             if isinstance(written, str):
-                return f"{quoted(written)} is not valid. {suggest(written, valid)}"
+                return f"{quoted(written)} is not valid. {_keyword_advice(written, valid)}"
             return f"write one of these, in quotes: {', '.join(valid)}"
     if kind in ADVICE:
         return ADVICE[kind].format_map(error.get("ctx", {}))
     return str(error["msg"][0].lower() + error["msg"][1:])
+
+
+def _keyword_advice(written: str, valid: Collection[str]) -> str:
+    """Only a typo gets a guess: the spelling nearest to "write" is "read", which would open the gate."""
+    if close := get_close_matches(written[:100], valid, 1, TYPO):
+        return f'Did you mean "{close[0]}"?'
+    return f"Write one of these: {', '.join(valid)}."
 
 
 def _unknown_key(model: type[BaseModel], location: Sequence[str | int]) -> str:

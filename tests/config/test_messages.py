@@ -12,6 +12,7 @@ from ecluse.config.validate import load_toml
 
 PROJECT = '[project]\nid = "harbour"\n'
 SERVER = PROJECT + '[connections.blender]\ncommand = "uvx"\n'
+RULE = SERVER + "[connections.blender.tools.build]\n"
 HOSTED = PROJECT + '[connections.shop]\nurl = "https://shop.example/mcp"\n'
 TLS = 'tls_cert = "a.pem"\ntls_key = "a.key"\n'
 SECRET = "sk9Xq7Zt41"
@@ -57,6 +58,10 @@ def complaint(load, tmp_path):
         (SERVER + 'tools.x.effect = "mutation"', 'Did you mean "mutating"?'),
         (SERVER + 'protocol = "2025-11-26"', 'Did you mean "2025-11-25"?'),
         (SERVER + "protocol = 2025-11-25", "write one of these, in quotes: 2025-03-26"),
+        (RULE + 'effect = "write"', '"write" is not valid. Write one of these: read, mutating.'),
+        (RULE + 'effect = "read-write"', '"read-write" is not valid. Write one of these: read, mutating.'),
+        (RULE + 'effect = "mutation"', 'Did you mean "mutating"?'),
+        (SERVER + "[connections.blender.tools]\nlocks = true", "such as [connections.blender.tools.main]"),
         (PROJECT + 'language = "french"', 'project.language: "french" is not valid.'),
         (SERVER + 'confirm = "true"', "connections.blender.confirm: write true or false, without quotes."),
         (SERVER + "confirm = 1", "write true or false"),
