@@ -232,13 +232,25 @@ class _Judge:
         removed = paths if head in REMOVERS else paths[:-1] if head in MOVERS else []
         written = []
         if head in COPIERS | MOVERS and paths:
-            written = [paths[-1], *(f"{paths[-1]}/{_program(source)}" for source in paths[:-1])]
+            names = [name for source in paths[:-1] for name in self._names_of(source)]
+            written = [paths[-1], *(f"{paths[-1]}/{name}" for name in names)]
             written += [word for flag, word in pairwise(words) if "-dest" in flag.lower()]
         for path in removed + written:
             self._mind_the_time()
             if objection := (guard.replace if path in removed else guard.write)(path, folders, True):
                 return objection
         return None
+
+    def _names_of(self, source: str) -> list[str]:
+        """What a copy's source is called once copied. `*` fits any name, so its folder is listed."""
+        folder, _, name = source.replace("\\", "/").rpartition("/")
+        if name not in ("*", "*.*") or re.search(r"[*?\[{$%]", folder):
+            return [_program(source)]
+        found = []
+        for start in self.folders:
+            with suppress(OSError, ValueError):
+                found += os.listdir(os.path.join(start, os.path.expanduser(folder)))
+        return found
 
 
 def _patched(text: str) -> list[str]:

@@ -205,6 +205,8 @@ def test_a_command_cannot_touch_a_guarded_file(judge, script, objection):
         "cat .mcp.json ~/.codex/config.toml",
         "rm -rf build src/* *.log .git/index.lock",
         "mv src/a.verse .",
+        "cp -r src/* . && mv ~/Downloads/* .",
+        r"Copy-Item src\*.* -Destination .",
         "echo x > .claude/commands/build.md",
         "echo x > .vscode/settings.json",
         "mkdir -p .github/workflows && touch .github/workflows/ci.yml",
@@ -262,3 +264,10 @@ def test_a_command_too_long_to_read_in_time_is_not_let_through(judge, monkeypatc
 @given(st.text(" \n;&|<>(){}'\"`^\\$#-a2", max_size=30), st.booleans())
 def test_any_text_can_be_split_and_what_came_before_it_is_kept(text, posix):
     assert split_script(f"first word\n{text}", posix)[0].words == ["first", "word"]
+
+
+@pytest.mark.parametrize("script", ["cp src/* .", "cd src; mv * ..", r"copy src\*.* .", "cp s*/* ."])
+@pytest.mark.parametrize("name", ["ecluse.toml", ".mcp.json"])
+def test_copying_a_whole_folder_is_judged_by_what_it_holds(root, judge, script, name):
+    (root / "src" / name).touch()
+    assert judge(script) in (CONFIG, CLIENT)
