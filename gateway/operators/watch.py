@@ -193,9 +193,9 @@ class Watch:
     def _taken_away(self, shown: Call, now: Call | None) -> None:
         self._screen.say("settled_elsewhere", "bold", tool=action_name(shown), id=shown["id"])
         if now and (inspection := now["inspection"]):
-            self._screen.say("inspection_by", by=inspection["by"])
+            self._screen.say("inspection_by", by=self._screen.words.operator(inspection["by"]))
         elif now and now["decision"] and shown["state"] == "awaiting_approval":
-            self._screen.say(f"decision_{now['decision']}", by=now["decided_by"])
+            self._screen.say(f"decision_{now['decision']}", by=self._screen.words.operator(now["decided_by"]))
         self._wary_until = self._clock() + WARY_SECONDS
         self._put_down()
 

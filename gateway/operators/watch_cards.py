@@ -148,7 +148,7 @@ def _outcome(call: Call, words: Words) -> Iterator[Line]:
     if inspection := call.get("inspection"):
         outcome = f"outcome_{inspection.get('outcome')}"
         found = f" ({words(outcome)})" if outcome in words else ""
-        yield Line(words("inspection_by", by=inspection["by"]) + found, "bold")
+        yield Line(words("inspection_by", by=words.operator(inspection["by"])) + found, "bold")
         yield from (Line(text, quoted=True) for text in visible_lines(inspection["note"]))
 
 
@@ -178,5 +178,5 @@ def card(call: Call, words: Words) -> list[Line]:
         elif reads := call.get("inspect_with"):
             lines.append(Line(words("inspect_with", tools=", ".join(reads))))
     elif call.get("decision") and call["state"] != "awaiting_approval":
-        lines.append(Line(words(f"decision_{call['decision']}", by=call["decided_by"])))
+        lines.append(Line(words(f"decision_{call['decision']}", by=words.operator(call["decided_by"]))))
     return lines

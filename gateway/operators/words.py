@@ -90,6 +90,10 @@ class Words:
         template = self.spell(self._phrases[key][self.language])
         return template.format_map({name: visible(value) for name, value in values.items()})
 
+    def operator(self, name: str | None) -> str | None:
+        """The gateway's name for an operator who gave none is an English word."""
+        return self("nameless_operator") if name == "operator" else name
+
     def spell(self, text: str) -> str:
         """Our own text, with plain stand-ins for what a legacy code page lacks."""
         return _BEYOND_ASCII.sub(self._stand_in, text)

@@ -215,3 +215,16 @@ def test_what_is_shown_is_what_is_sent(project, open_console):
     expect(result).to_contain_text(markup)
     expect(result.get_by_role("img")).to_have_js_property("naturalWidth", 1)
     expect(console.page.locator("main :is(b, a, img:not([src^='data:image/png']))")).to_have_count(0)
+
+
+def test_an_operator_without_a_name_is_spoken_of_in_french(project, open_console):
+    project.config["project"]["language"] = "fr"
+    project.stub("editor", confirm=True)
+    operator = project.serve()
+    request, held = hold(project.agent(), operator, 1, do={"die": True})
+    operator("calls.approve", id=held)
+    assert request.result().state == "unknown"
+    operator("calls.inspect", id=held, note=NOTE)
+    row = open_console(operator).unfold(held)
+    expect(row).to_contain_text("Autorisée par l’opérateur")
+    expect(row).to_contain_text("Constat de l’opérateur")

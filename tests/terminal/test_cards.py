@@ -133,3 +133,12 @@ def test_a_legacy_code_page_gets_escapes_for_what_it_lacks(monkeypatch):
     rows = drawn(monkeypatch, "cp1252", "é" + "港" * 20)
     assert "".join(row[2:] for row in rows) == 'v: "é' + "\\u6e2f" * 20 + '"'
     assert max(map(len, rows)) < 40
+
+
+@pytest.mark.parametrize(("name", "said"), [("operator", "l’opérateur"), ("Zoé", "Zoé")])
+def test_an_operator_without_a_name_is_spoken_of_in_french(name, said):
+    inspection = {"by": name, "role": "operator", "note": "Le pont est là."}
+    lines = texts(
+        "fr", state="unknown", open=False, decision="approved", decided_by=name, inspection=inspection
+    )
+    assert {f"Inspection par {said}", f"Autorisée une fois par {said}."} <= set(lines)

@@ -1,6 +1,6 @@
 // What is said about a call wherever it appears: in the list, on an approval, under the lock.
 
-import { aside, chip, clip, decisionText, facts, notice } from "./controls.js";
+import { aside, chip, clip, decisionText, facts, notice, operatorName } from "./controls.js";
 import { h } from "./dom.js";
 import { duration, fullTime, knows, named, shortTime, t } from "./language.js";
 import { store } from "./store.js";
@@ -72,7 +72,9 @@ export function classification(subject) {
 
 export function inspectionNotice(call) {
   const { by, role, outcome, note, at } = call.inspection;
-  const words = [t(role === "agent" ? "inspection.by_agent" : "inspection.by_operator", { name: by })];
+  const words = [
+    role === "agent" ? t("inspection.by_agent", { name: by }) : t("inspection.by_operator", { name: operatorName(by) }),
+  ];
   if (outcome) words.push(named("outcome", outcome));
   if (at) words.push(shortTime(at));
   const text = note.length > NOTE_CHARACTERS ? block(`note.${call.id}`, note) : h("p.written", null, note);

@@ -84,16 +84,19 @@ export function searchBox(label, value, change, disabled = false) {
   return h("div.search", null, icon("search"), field);
 }
 
+/** The gateway's name for an operator who gave none is an English word. */
+export const operatorName = (name) => (name === "operator" ? t("operator.nameless") : name);
+
 export function decisionText(call) {
   if (!call.decision) return null;
   const key = `decision.${call.decision}`;
-  return knows(key) ? t(key, { name: call.decided_by ?? t("operator") }) : call.decision;
+  return knows(key) ? t(key, { name: operatorName(call.decided_by) ?? t("operator") }) : call.decision;
 }
 
 export function errorText(error) {
   if (error.reason === "conflict") {
     const { call } = error;
-    if (call?.inspection) return t("error.inspected", { name: call.inspection.by });
+    if (call?.inspection) return t("error.inspected", { name: operatorName(call.inspection.by) });
     if (call) return t("error.decided", { outcome: decisionText(call) ?? named("state", call.state) });
   }
   return t(knows(`error.${error.reason}`) ? `error.${error.reason}` : "error.other");

@@ -5,6 +5,7 @@ export default {
   "dismiss": "Dismiss",
   "machine": "Machine",
   "operator": "an operator",
+  "operator.nameless": "operator",
 
   "nav.label": "Sections",
   "nav.activity": "Activity",

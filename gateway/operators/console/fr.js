@@ -5,6 +5,7 @@ export default {
   "dismiss": "Fermer",
   "machine": "Machine",
   "operator": "un opérateur",
+  "operator.nameless": "l’opérateur",
 
   "nav.label": "Rubriques",
   "nav.activity": "Activité",

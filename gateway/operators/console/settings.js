@@ -1,7 +1,7 @@
 // The preferences of this browser.
 
 import { askToNotify, notificationState, ring, soundIsOn } from "./alerts.js";
-import { button, closeButton, segments } from "./controls.js";
+import { button, closeButton, operatorName, segments } from "./controls.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { language, t } from "./language.js";
@@ -50,6 +50,7 @@ export function settings() {
   };
   const permission = notificationState();
   const label = t("settings.title");
+  const identity = t("settings.operator", { name: operatorName(store.operator) });
   return [
     h(
       "button.button.quiet.square",
@@ -77,7 +78,7 @@ export function settings() {
         ? button("plain.small", t("settings.notify"), { onclick: askToNotify }, "bell")
         : h("p.muted", null, t(`notifications.${permission}`)),
       h("hr"),
-      h("p.muted", null, t("settings.operator", { name: store.operator }), h("br"), `Écluse ${store.project.version}`),
+      h("p.muted", null, identity, h("br"), `Écluse ${store.project.version}`),
       button("plain.small", t("settings.sign_out"), { onclick: () => link.signOut() }),
     ),
   ];
