@@ -68,10 +68,12 @@ def _report(screen: "Screen", key: str, call: Call) -> None:
 @commands.command()
 def watch(config: ConfigOption = None, home: HomeOption = None) -> None:
     """Follow calls in the terminal, and answer them from the keyboard."""
+    from ..launch import ensure_running
     from ..operators.watch import Watch
     from ..operators.watch_keys import keyboard
     from ..operators.watch_screen import Screen
 
+    ensure_running(find_config(config), project_state(config, home))
     dial = Dialer(config, home, events=True)
     operator = dial()
     project = operator.welcome["project"]

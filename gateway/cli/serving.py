@@ -28,7 +28,7 @@ def serve(config: ConfigOption = None, home: HomeOption = None) -> None:
     except NoConfigError:
         path = Path.cwd().resolve() / CONFIG_NAME
     if not path.exists():
-        write_starter(path)
+        write_starter(path, find_home(home))
         print(f"Wrote {path}. Add your servers to it, then run `ecluse reload`.", file=sys.stderr)
     settings = load_config(path)
     try:

@@ -2,10 +2,8 @@
 
 import os
 import re
-import socket
 import unicodedata
 from collections.abc import Container
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from pydantic import ValidationError
 
 from ..config.load import load_config
 from ..config.model import Agent, Connection
+from ..config.starter import free_port
 from ..config.text import PROJECT_ID
 from ..errors import EcluseError
 from ..state import State, locate, write_private
@@ -28,7 +27,6 @@ from .servers import Server, direct_servers, variable_name
 from .settings import Files, Settings, read_if_present
 from .toml_text import spell_table
 
-FIRST_PORT = 7411
 # Says which file a state was made for, so that deleting the file and starting again keeps the lock.
 ORIGIN = "origin"
 USUAL_TIMEOUT_SECONDS = 120
@@ -84,16 +82,6 @@ def _new_state(path: Path, home: Path) -> State:
     return State(home, _unique(name if PROJECT_ID.fullmatch(name) else "project", taken, "-"))
 
 
-def _free_port(home: Path) -> int:
-    """Not the port of an earlier project, which may run at the same time."""
-    first = FIRST_PORT + (len(list(home.iterdir())) if home.is_dir() else 0)
-    for port in range(first, first + 20):
-        with suppress(OSError, OverflowError), socket.socket() as probe:
-            probe.bind(("127.0.0.1", port))
-            return port
-    return 0
-
-
 class _Gathering:
     def __init__(self, path: Path, home: Path, confirm: bool) -> None:
         self.confirm, self.plan = confirm, Plan(apply=self._apply)
@@ -108,7 +96,7 @@ class _Gathering:
         self.missing: dict[str, None] = {}
         self.file = Settings(path)
         if not self.config:
-            project = {"id": self.state.project_id, "root": ".", "listen": f"127.0.0.1:{_free_port(home)}"}
+            project = {"id": self.state.project_id, "root": ".", "listen": f"127.0.0.1:{free_port(home)}"}
             self.file.text = f"{HEADING}\n{spell_table(('project',), project, COMMENTS)}"
             self.file.data = {"project": project}
             self.plan.add(path, f'+ the project "{self.state.project_id}"')

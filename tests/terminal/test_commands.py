@@ -204,7 +204,7 @@ def test_the_paths_may_come_before_the_command(project, run, monkeypatch):
         (["inspect", "k3v9"], 2, "say what you saw"),
         (["activity", "--limit", "0"], 2, "--limit"),
         (["demo", "--language", "de"], 2, "en, fr"),
-        (["watch"], 1, "No gateway is running"),
+        (["watch", "--config", "missing.toml"], 1, "missing.toml"),
         (["stop"], 1, "No gateway is running"),
         (["stop", "--config", "missing.toml"], 1, "missing.toml"),
     ],
@@ -261,3 +261,10 @@ def test_the_reference_has_every_command():
     assert {
         name for name in names if not any(f"{usage} ".startswith(f"{name} ") for usage in written)
     } == set()
+
+
+def test_the_starter_keeps_its_address_so_that_a_console_finds_it_again(project, run, monkeypatch):
+    served = []
+    monkeypatch.setattr("ecluse.serve.serve", lambda config, _: served.append(config.project.address))
+    assert run("serve").status == 0
+    assert served[0][1] != 0

@@ -82,3 +82,10 @@ def test_what_is_piped_into_watch_answers_nothing_and_every_card_is_printed(proj
     assert '│ what: "\\u6e2f"' in output.read_text("cp850")
     assert "No keyboard here" in output.read_text("cp850")
     assert len(operator.calls("awaiting_approval", 2)) == 2
+
+
+def test_watch_starts_the_gateway_as_open_does(project):
+    project.save()
+    with Terminal(project, "watch") as terminal:
+        terminal.expect("waiting for calls")
+    assert project.state.running()
