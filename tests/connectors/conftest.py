@@ -16,6 +16,9 @@ class WebHandler(BaseHTTPRequestHandler):
         self.server.received.append(request)
         if (answer := self.server.answer(request)) is None:
             return
+        if isinstance(answer, bytes):
+            self.wfile.write(answer)
+            return
         status, data = answer if isinstance(answer, tuple) else (200, answer)
         payload = json.dumps(data).encode()
         self.send_response(status)
@@ -47,7 +50,7 @@ class AddonHandler(socketserver.BaseRequestHandler):
 
 
 class Backend(ThreadingHTTPServer):
-    """`answer` maps a request's text to its JSON, or to None, which hangs up without a word."""
+    """`answer` maps a request's text to its JSON, to raw bytes, or to None, which hangs up without a word."""
 
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)

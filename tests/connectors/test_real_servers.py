@@ -22,6 +22,8 @@ from higgsfield_mcp.backends.official import OfficialBackend
 OfficialBackend.__init__.__kwdefaults__["base_url"] = sys.argv[1]
 server.main()
 """
+CUT_SHORT = b'HTTP/1.0 200 OK\r\nContent-Length: 99\r\n\r\n{"result": "ta'
+CUT_UNSEEN = b'HTTP/1.0 200 OK\r\n\r\n{"result": "ta'
 
 
 class Studio:
@@ -76,6 +78,12 @@ def test_meshy(project, api):
     assert studio.agent.call("meshy_list_tasks").state == "succeeded"
     studio.agent.call("gateway_record_inspection", call_id=lost.id, outcome="not_applied", note=NOTE)
     assert not studio.operator.locked()
+
+    for cut in (CUT_SHORT, CUT_UNSEEN):
+        api.answer = lambda request, cut=cut: cut
+        lost = studio.approved(api, "a buoy", "meshy_text_to_3d", prompt="a buoy")
+        assert (lost.state, studio.operator.locked()) == ("unknown", True)
+        studio.operator("calls.inspect", id=lost.id, note=NOTE)
 
 
 def test_tripo(project, api, addon):
@@ -149,6 +157,8 @@ def test_uefn_mcp(project, api):
     def answer(request):
         if "Slow" in request:
             return 504, {"error": "timed out"}
+        if "Halved" in request:
+            return CUT_UNSEEN
         return None if "Lost" in request else {"result": editor}
 
     api.answer = answer
@@ -164,7 +174,7 @@ def test_uefn_mcp(project, api):
     assert (spawn("Crate").state, api.count("Crate")) == ("succeeded", 1)
     assert studio.operator.connection("uefn")["open_project"] == "Harbour"
 
-    for asset in ("Lost", "Slow"):
+    for asset in ("Lost", "Slow", "Halved"):
         lost = spawn(asset)
         assert (lost.state, api.count(asset), studio.operator.locked()) == ("unknown", 1, True)
         assert "uefn_get_all_actors" in lost.text

@@ -40,6 +40,14 @@ FLAGGED = [
     (SPAWN, "listener 504: {}", "unknown"),
     (SPAWN, "listener 500: {}", "unknown"),
     (SPAWN, "HTTP Error 504: Gateway Timeout", "unknown"),
+    (SPAWN, "listener 202: {}", "unknown"),
+    (SPAWN, "Unterminated string starting at: line 1 column 12 (char 11)", "unknown"),
+    (SPAWN, "Expecting ',' delimiter: line 1 column 13 (char 12)", "unknown"),
+    (SPAWN, "'utf-8' codec can't decode byte 0xff in position 0: invalid start byte", "unknown"),
+    (SPAWN, "illegal status line: bytearray(b'hello')", "unknown"),
+    (SPAWN, "Error -3 while decompressing data: incorrect header check", "unknown"),
+    (MESHY, "API request failed with status 200. ", "unknown"),
+    (MESHY, "MCP error -32602: Output validation error: Invalid structured content for tool", "unknown"),
     (MESHY, "Request timed out. Please check your network connection", "unknown"),
     (MESHY, "Network error occurred. socket hang up", "unknown"),
     (MESHY, "Meshy API is unavailable. Please try again later.", "unknown"),
@@ -54,6 +62,12 @@ FLAGGED = [
     (HIGGSFIELD, "Server disconnected without sending a response.", "unknown"),
     (HIGGSFIELD, "HTTP 503: busy", "unknown"),
     (HIGGSFIELD, "All connection attempts failed", "unknown"),
+    (HIGGSFIELD, "speak response missing request_id: {}", "unknown"),
+    (HIGGSFIELD, "Submit response missing job_id: {}", "unknown"),
+    (HIGGSFIELD, "Cancel failed: 504", "unknown"),
+    (HIGGSFIELD, "Failed to perform, curl: (52) Empty reply from server.", "unknown"),
+    (HIGGSFIELD, "illegal status line: bytearray(b'hello')", "unknown"),
+    (HIGGSFIELD, "Error -3 while decompressing data: incorrect header check", "unknown"),
 ]
 BLENDER_BRIDGES = [
     ("Could not connect to Blender. Make sure the Blender addon is running.", "not_sent"),
@@ -85,6 +99,12 @@ def test_an_errors_start_gives_its_meaning_and_a_quotation_does_not(call, text, 
         assert meaning(call, WRAP[call] + text) is None
 
 
+@pytest.mark.parametrize("text", [text for call, text, _ in FLAGGED if call == HIGGSFIELD])
+def test_a_lost_answer_is_unknown_inside_a_batch_too(text):
+    batch = json.dumps({"results": [{"ok": True}, {"ok": False, "error": text}]})
+    assert meaning(("higgsfield", "generate_batch_tool"), batch) == "unknown"
+
+
 @pytest.mark.parametrize("call", [SCRIPT, TRIPO_SCENE])
 @pytest.mark.parametrize(("text", "means"), BLENDER_BRIDGES)
 def test_blender_bridges_fail_without_the_flag(call, text, means):
@@ -111,6 +131,8 @@ def test_blender_bridges_fail_without_the_flag(call, text, means):
         (MESHY, "Error: Bad gateway. The request may still have created a task.", "unknown"),
         (MESHY, "Error: " + "x" * 10 * WINDOW + " It may still have created a task.", "unknown"),
         (("meshy", "image_to_3d"), '{"error": {"code": "RESULT_UNKNOWN"}}', "unknown"),
+        (("meshy", "a_newer_tool"), '{"error": {"code": "RESULT_UNKNOWN"}}', "unknown"),
+        (MESHY, "MCP error -32602: Input validation error: Invalid arguments", None),
         (("tripo", "tripo_make"), "task failed: submission uncertain, check your usage", "unknown"),
         (("tripo", "tripo_rig_model"), '{"code": "BUSY", "action": "recover_task"}', "unknown"),
         (("tripo", "tripo_rig_model"), "Reservation failed\naction: recover_task", "unknown"),
