@@ -73,6 +73,9 @@ class Bounds:
         given = Path(plain)
         if re.match(r"[A-Za-z]:", plain) and not given.is_absolute():
             raise outside
+        # The agent means the home folder, and would make a folder called "~", which is dangerous to delete.
+        if plain.partition("/")[0] == "~" and not os.path.lexists(self.root / "~"):
+            raise outside
         # Merely resolving a network path would make Windows log in to that host.
         if re.match(r"//|/\?\?/", plain) and not given.is_relative_to(self.root):
             raise outside

@@ -29,6 +29,8 @@ def reasons(folder, path):
         "new/../../escape",
         "{base}/île-old/notes.txt",
         "{base}/île/../escape",
+        "~/notes.txt",
+        "~\\notes.txt",
         "Q:\\notes.txt",
         "Q:notes.txt",
         "\\\\?\\Q:\\notes.txt",
