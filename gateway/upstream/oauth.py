@@ -23,6 +23,8 @@ Tokens = dict[str, Any]
 """The SDK's `Tokens`, as JSON, so that using them does not import the SDK."""
 
 RENEW_AHEAD_SECONDS = 60
+# How long calls wait for a renewal while their token is still good. It goes on without them.
+EARLY_RENEWAL_WAIT_SECONDS = 3
 # After a renewal fails, the calls that queued behind it do not each try again.
 RETRY_SECONDS = 5
 # Longer than another process can spend renewing.
@@ -47,6 +49,7 @@ class Login:
         self._tokens: Tokens | None = None
         self._rejected: str | None = None
         self._failure, self._retry_at = "", 0.0
+        self._wait_until = 0.0
         self._queue = anyio.Lock()
         self._working = threading.Lock()
 
@@ -61,9 +64,10 @@ class Login:
         Raises `EcluseError`, saying what to run, when the login has expired. Nothing is then sent.
         """
         if self.changed() or self._renewal_due():
-            async with self._queue:
-                # A thread finishes even if this call is cancelled: a refresh token may work only once.
-                await anyio.to_thread.run_sync(self._bring_up_to_date, abandon_on_cancel=True)
+            with anyio.CancelScope(deadline=self._deadline()):
+                async with self._queue:
+                    # A thread finishes even if this call is cancelled: a refresh token may work only once.
+                    await anyio.to_thread.run_sync(self._bring_up_to_date, abandon_on_cancel=True)
         if (tokens := self._tokens) is None:
             return None
         if _has_expired(tokens):
@@ -120,6 +124,16 @@ class Login:
             return False
         lifetime = (tokens["expires_at"] or math.inf) - tokens["issued_at"]
         return self._is_spent(tokens) or _seconds_left(tokens) < min(RENEW_AHEAD_SECONDS, lifetime / 2)
+
+    def _deadline(self) -> float:
+        """When to stop waiting and use the present token: never, unless it will outlast the wait."""
+        if self.changed() or not (tokens := self._tokens) or self._is_spent(tokens):
+            return math.inf
+        if _seconds_left(tokens) <= 2 * EARLY_RENEWAL_WAIT_SECONDS:
+            return math.inf
+        if not (self._queue.locked() or self._working.locked()):
+            self._wait_until = anyio.current_time() + EARLY_RENEWAL_WAIT_SECONDS
+        return self._wait_until
 
     def _bring_up_to_date(self) -> None:
         with self._working:

@@ -123,6 +123,19 @@ async def test_an_outage_costs_neither_a_good_token_nor_the_login(hosted, login,
     assert await restarted.bearer() in hosted.access - {old}
 
 
+async def test_a_hanging_renewal_does_not_hold_up_a_good_token(hosted, login, age, monkeypatch):
+    await authorise(gateway := login())
+    old = await gateway.bearer()
+    age(hosted.lifetime - 30)
+    monkeypatch.setattr(oauth, "EARLY_RENEWAL_WAIT_SECONDS", 0.1)
+    hosted.token_go.clear()
+    with anyio.fail_after(PATIENCE / 2):
+        assert await bearers(*[gateway] * 10) == await bearers(gateway) == {old}
+    hosted.token_go.set()
+    age(hosted.lifetime)
+    assert await gateway.bearer() in hosted.access - {old}
+
+
 @pytest.mark.parametrize("renews", [True, False])
 async def test_an_expired_login_says_what_to_run_and_a_new_one_mends_it(hosted, login, age, renews):
     hosted.renews = renews
