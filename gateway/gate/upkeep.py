@@ -1,5 +1,6 @@
 """What time does to calls: agents that stay away, answers that nobody fetches, machines that fall silent."""
 
+import math
 from contextlib import suppress
 from functools import partial
 
@@ -55,20 +56,29 @@ def ask_again_where_tools_changed(gate: Gate, connection: Connection) -> None:
 async def hold_lease(gate: Gate) -> None:
     """Show other machines that this one lives, and settle the running calls of those that do not."""
 
-    def beat(tx: Transaction, suspects: set[str], steady_until: float) -> float:
+    def beat(tx: Transaction, suspects: set[str], steady_until: float, newcomers: set[str]) -> float:
         tx.renew_lease(gate.rules.machine_id)
+        # Stopping all agents from another machine reaches only those that the journal knows.
+        for agent in sorted(newcomers - tx.standings().keys()) if newcomers else ():
+            tx.set_agent(agent, stopped=False)
         for machine_id, name, seen_at, _ in tx.machines() if suspects and tx.now <= steady_until else ():
             if machine_id in suspects and tx.now - seen_at > gate.limits.lease_seconds:
                 decisions.abandon(tx, gate.rules, [machine_id], f"The gateway on {name} fell silent.")
         return tx.now
 
-    beats, steady_until = 0, 0.0
+    # Opening the journal gave the others their time, so the first beat judges, ahead of any mutation.
+    beats, steady_until = BEATS_BEFORE_JUDGING, math.inf
+    introduced: set[str] = set()
     while True:
         began, lease = elapsed(), gate.limits.lease_seconds
         busy = {call.machine_id for call in gate.mirror.open.values() if call.state == "running"}
         suspects = busy - {gate.rules.machine_id} if beats >= BEATS_BEFORE_JUDGING else set()
+        newcomers = gate.rules.grants.keys() - introduced
         try:
-            now = await gate.journal.write(partial(beat, suspects=suspects, steady_until=steady_until))
+            now = await gate.journal.write(
+                partial(beat, suspects=suspects, steady_until=steady_until, newcomers=newcomers)
+            )
+            introduced |= newcomers
             beats, steady_until = beats + 1 if now <= steady_until else 1, now + lease / 2
         except JournalError:
             beats = 0

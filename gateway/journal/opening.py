@@ -109,6 +109,7 @@ def _open_shared(state: State, database: str, known: dict[str, str] | None) -> C
     connect = connector(state, database)
     with closing(connect()) as engine:
         uid = join(state, engine, known)
+        engine.wait_for_late_leases()
     if known != {"engine": engine.name, "uid": uid}:
         remember(state, engine.name, uid)
     return connect

@@ -131,6 +131,10 @@ class PostgresEngine:
         self._execute("SELECT pg_advisory_xact_lock(hashtext(?))", (self._schema,))
         if not self.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)):
             self._execute(f"CREATE SCHEMA {self._schema}")
+        elif not self.run("SELECT has_schema_privilege(?, 'USAGE')", (self._schema,))[0][0]:
+            raise JournalError(
+                "The project's journal belongs to another role. Use the same role on every machine."
+            )
         return bool(self.run("SELECT 1 FROM pg_tables WHERE schemaname = ?", (self._schema,)))
 
     def has_twin(self) -> bool:
@@ -148,6 +152,16 @@ class PostgresEngine:
                 return True
             time.sleep(0.05)
         return False
+
+    def wait_for_late_leases(self) -> None:
+        """Give the other machines with running calls time to renew, as after an outage of the database."""
+        sql = (
+            "SELECT 1 FROM machines WHERE id <> ? AND seen_at < extract(epoch FROM clock_timestamp()) - ? "
+            "AND id IN (SELECT machine_id FROM calls WHERE state = 'running')"
+        )
+        deadline = time.monotonic() + HEARTBEAT_WAIT_SECONDS
+        while time.monotonic() < deadline and self.run(sql, (self._machine_id, HEARTBEAT_WAIT_SECONDS / 2)):
+            time.sleep(0.05)
 
     def run(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         cursor = self._execute(sql, params)

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import unicodedata
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -39,6 +40,12 @@ def unauthorized(message: str, reason: str = "unauthorized") -> RpcError:
     return RpcError(UNAUTHORIZED, message, {"reason": reason})
 
 
+def _as_read(name: str) -> str:
+    """The same for names that differ only by case, spaces, invisible marks or the coding of accents."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    return "".join(letter for letter in letters if letter.isprintable() and not letter.isspace())
+
+
 class Access:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -53,7 +60,7 @@ class Access:
 
     async def _read_named(self) -> dict[str, str]:
         rows = await self._project.journal.read(Records.operators)
-        self._last_names = {row[0].casefold() for row in rows}
+        self._last_names = {_as_read(row[0]) for row in rows}
         return {row[1]: row[0] for row in rows}
 
     async def named(self) -> dict[str, str]:
@@ -86,7 +93,7 @@ class Access:
         """Anyone with this machine's token chooses a name, which must not pass for a named operator's."""
         if not self._project.journal.error:
             await self.named()
-        return f"{name} ({self._project.machine})" if name.casefold() in self._last_names else name
+        return f"{name} ({self._project.machine})" if _as_read(name) in self._last_names else name
 
     async def _name_of(self, credential: str) -> str:
         try:

@@ -32,7 +32,8 @@ def test_the_history_names_an_operator_until_the_token_is_revoked(project):
         operator("operators.add", name="maëlle")
     with pytest.raises(OperatorError, match="machine's own"):
         project.operator(token=token)("operators.add", name="spare")
-    assert project.operator(name="Maëlle").hello["operator"].startswith("Maëlle (")
+    for name in ("Maëlle", "Mae\u0308lle", "Ma\u200bëlle", "Maëlle \u2060"):
+        assert project.operator(name=name).hello["operator"].startswith(f"{name} (")
 
     request = project.agent().start("editor_build")
     project.command("approve", operator.held()["id"], env=project.env | {"ECLUSE_OPERATOR_TOKEN": token})

@@ -171,3 +171,14 @@ def test_a_database_that_cannot_hold_every_character_is_refused(studio, tmp_path
         db.execute(f"CREATE DATABASE {name} ENCODING 'WIN1252' TEMPLATE template0")
     with pytest.raises(JournalError, match="encoding is WIN1252"):
         open_engines(State(tmp_path.parent, tmp_path.name), studio.server.url.removesuffix("postgres") + name)
+
+
+def test_a_role_without_rights_on_the_journal_is_told_so(studio, tmp_path):
+    first, second, role = State(tmp_path / "a", studio.id), State(tmp_path / "b", studio.id), studio.id[-8:]
+    first.create()
+    open_engines(first, studio.server.url)
+    with studio.server.connect() as db:
+        db.execute(f"CREATE ROLE guest_{role} LOGIN")
+    second.create()
+    with pytest.raises(JournalError, match="same role"):
+        open_engines(second, studio.server.url.replace("ecluse@", f"guest_{role}@"))

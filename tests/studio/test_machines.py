@@ -3,6 +3,7 @@
 import shutil
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -80,6 +81,51 @@ def test_a_killed_gateway_locks_the_others_within_15_seconds(studio):
     assert finding["isError"] and at_west.locked()
     at_west("calls.inspect", id=lost["id"], note=NOTE)
     assert south.agent().call("editor_build").state == "succeeded"
+
+
+def test_a_gateway_that_starts_long_after_anothers_crash_starts_locked(studio):
+    north, south = studio.machine("north"), studio.machine("south")
+    north.serve()
+    north.agent().start("editor_build", do=SILENT)
+    north.arrived("editor")
+    north.kill()
+    studio.query("UPDATE machines SET seen_at = seen_at - 86400 RETURNING id")
+    assert south.serve().hello["locked"]
+    assert south.agent().call("editor_build").verdict == LOCKED and not south.ran("editor")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+def test_a_starting_gateway_lets_another_renew_an_old_lease_first(studio):
+    north, south = studio.machine("north"), studio.machine("south")
+    north.serve()
+    latch, release = north.latch()
+    running = north.agent().start("editor_build", do=latch)
+    north.arrived("editor")
+    north.process.send_signal(signal.SIGSTOP)
+    studio.query("UPDATE machines SET seen_at = seen_at - 86400 RETURNING id")
+    names = "SELECT DISTINCT application_name FROM pg_stat_activity WHERE application_name LIKE %s"
+    before = set(studio.query(names, "ecluse %"))
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(south.serve)
+        until(lambda: set(studio.query(names, "ecluse %")) - before, "south to reach the database")
+        north.process.send_signal(signal.SIGCONT)
+    assert not starting.result().locked()
+    release()
+    assert running.result().state == "succeeded"
+
+
+def test_stopping_all_reaches_an_agent_that_only_another_machine_names(studio):
+    north, south = studio.machine("north"), studio.machine("south")
+    north.config["agents"] = {"lea": {"profile": "builder"}}
+    at_north, at_south = studio.serve(north, south)
+    north.config["agents"]["max"] = {"profile": "builder"}
+    north.save()
+    at_north("config.reload")
+    until(lambda: studio.query("SELECT 1 FROM agents WHERE name = %s", "max"), "north's next heartbeat")
+    at_south("status")
+    at_south("agents.stop")
+    for name in ("lea", "max"):
+        assert north.agent(name).call("editor_build").verdict == ("refused", "agent_stopped")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
