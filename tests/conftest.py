@@ -4,6 +4,11 @@ from support.harness import Project
 from support.postgres import postgres  # noqa: F401
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with them at the end."""
+    items.sort(key=lambda item: item.path.name != "test_under_wine.py")
+
+
 @pytest.fixture(autouse=True)
 def _no_real_keyring(monkeypatch):
     monkeypatch.setenv("ECLUSE_KEYRING", "off")

@@ -20,17 +20,21 @@ _ids = itertools.count(1)
 class Result(dict):
     """A tool result, and what the gateway says of its call."""
 
+    def _stamp(self, key):
+        assert "_meta" in self, self
+        return self["_meta"]["ecluse/call"][key]
+
     @property
     def id(self):
-        return self["_meta"]["ecluse/call"]["id"]
+        return self._stamp("id")
 
     @property
     def state(self):
-        return self["_meta"]["ecluse/call"]["state"]
+        return self._stamp("state")
 
     @property
     def verdict(self):
-        return self.state, self["_meta"]["ecluse/call"]["reason"]
+        return self.state, self._stamp("reason")
 
     @property
     def text(self):

@@ -1,6 +1,7 @@
 """What ends with what on Windows."""
 
 import asyncio
+import errno
 import signal
 import socket
 import subprocess
@@ -18,6 +19,11 @@ KILL_ON_CLOSE, BREAKAWAY_OK = 0x2000, 0x800
 
 def ended(*pids):
     until(lambda: not any(map(psutil.pid_exists, pids)), "processes to end")
+
+
+def refuses(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
 
 
 def server_and_child(project, agent):
@@ -81,6 +87,7 @@ def test_in_a_job_that_forbids_leaving_the_gateway_starts_and_says_so(project):
     assert "ecluse serve" in project.log.read_text("utf-8")
     job.close()
     ended(started.pid)
+    until(lambda: refuses(started.port), "its port, which outlasts it for a moment, to close")
     ada.close()
     assert bob.call("editor_look").state == "succeeded"
 
