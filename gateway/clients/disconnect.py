@@ -79,6 +79,7 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: State) -> P
             plan.add(path, line)
         if trace:
             _undo(file, trace, plan)
+            plan.notes += _goes_back(file, client, layout)
         if file.changed:
             contents.append((file, _content(file, trace)))
             plan.changes.setdefault(path, ["~ as it was before `ecluse connect`"])
@@ -127,6 +128,18 @@ def _undo(file: Settings, trace: Trace, plan: Plan) -> None:
             plan.notes.append(
                 f'{file.path} has a new "{name}", which stays. The old one is in the backup {trace.backup}.'
             )
+
+
+def _goes_back(file: Settings, client: Client, layout: Layout) -> list[str]:
+    """`connect` may have replaced the entry of another project, which is then put back."""
+    edited = {step.keys for step in file.steps}
+    entries = (file.get(keys) for place in layout.places if (keys := (*place.keys, SERVER_NAME)) in edited)
+    return [
+        f"{client.title} goes back to {options['config']}. "
+        f"To leave that project too, run `ecluse disconnect {client.name}` in its folder."
+        for options in map(gateway_options, entries)
+        if options and "config" in options
+    ][:1]
 
 
 def _content(file: Settings, trace: Trace | None) -> bytes | None:

@@ -267,6 +267,16 @@ def test_another_projects_entry_is_replaced_openly_and_put_back(creator, tmp_pat
     assert clients_files(creator) == before
 
 
+def test_disconnect_says_when_the_client_goes_back_to_another_project(creator, tmp_path):
+    other = creator.write(tmp_path / "other" / "ecluse.toml", '[project]\nid = "other"\n').resolve()
+    creator.run("connect", "codex", "--yes", "--config", str(other))
+    creator.run("connect", "codex", "--yes")
+    creator.run("disconnect", "codex", "--yes", "--config", str(other))
+    assert f"goes back to {other}" in creator.run("disconnect", "codex", "--yes")
+    assert "goes back" not in creator.run("disconnect", "codex", "--yes", "--config", str(other))
+    assert not creator.place("codex").path.exists()
+
+
 def test_a_moved_project_is_connected_again_and_still_restores(creator, monkeypatch):
     path = creator.has("codex", blender=BLENDER)
     before = path.read_bytes()
