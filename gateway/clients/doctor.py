@@ -43,6 +43,9 @@ def examine(given: Path | None, home: Path, start: bool) -> Iterator[Finding]:
         yield Finding("problem", "config", str(error), AGAIN)
         return
     yield Finding("ok", "config", f"{config.path} is valid.")
+    if not config.root.is_dir():
+        message = f"The project folder, {config.root}, does not exist."
+        yield Finding("problem", "config", message, "Mend `root`, under [project].")
     yield from _access(config)
     faulty = set()
     for name, connection in config.connections.items():

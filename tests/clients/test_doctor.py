@@ -105,3 +105,9 @@ def test_a_spoilt_client_is_found_and_the_advice_mends_it(creator, spoil, said):
     assert said in printed and "ecluse connect gemini" in printed
     creator.run("connect", "gemini", "--yes")
     creator.run("doctor", "--no-start")
+
+
+def test_a_missing_project_folder_is_named(creator):
+    creator.write(creator.path, '[project]\nid = "harbour"\nroot = "gone"\n')
+    printed = creator.run("doctor", "--no-start", status=1)
+    assert f"{creator.root / 'gone'}, does not exist" in printed and "`root`" in printed
