@@ -127,11 +127,15 @@ def _server(project: Project, app: App, tls: bool) -> _Server:
         timeout_graceful_shutdown=2,
         ssl_certfile=str(config.resolve(cert)) if tls and cert else None,
         ssl_keyfile=str(config.resolve(key)) if tls and key else None,
+        ssl_keyfile_password="none",  # Or OpenSSL would ask on a terminal that may not be there.
     )
     try:
         settings.load()
     except (OSError, ssl.SSLError) as error:
-        raise EcluseError(f"{config.path}: tls_cert and tls_key cannot be used: {error}.") from error
+        raise EcluseError(
+            f"{config.path}: tls_cert and tls_key cannot be used: {error}. "
+            "They must be a matching pair of PEM files, the key without a passphrase."
+        ) from error
     if settings.ssl:
         # Threaded TLS 1.3 clients can lose their first request while they read a session ticket.
         settings.ssl.num_tickets = 0

@@ -59,6 +59,8 @@ def find_config(given: str | Path | None = None) -> Path:
     for folder in (here, *here.parents):
         if (folder / CONFIG_NAME).is_file():
             return (folder / CONFIG_NAME).resolve()
+        if (twin := folder / f"{CONFIG_NAME}.txt").is_file():  # Notepad adds .txt, and Explorer hides it.
+            raise EcluseError(f"No {CONFIG_NAME} in {folder}. Rename {twin.name} to {CONFIG_NAME}.")
     raise NoConfigError(f"No {CONFIG_NAME} in {here} or above it. Run `ecluse init`, or pass --config.")
 
 

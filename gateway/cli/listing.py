@@ -119,6 +119,8 @@ def _show(connections: list[Connection], screen: "Screen") -> None:
             screen.say("tools_expected_project", name=each["expected_project"])
         if each["tools"]:
             _table(each["tools"], screen)
+        for rule, nearest in each.get("idle_rules", {}).items():
+            screen.say("tools_idle_rule", "yellow", rule=rule, nearest=nearest)
         for tool in each["tools"]:
             if tool["withheld"] or tool["problem"]:
                 key = "tools_withheld" if tool["withheld"] else "tools_problem"

@@ -209,6 +209,9 @@ def _health(connection: shapes.Connection) -> Iterator[Finding]:
         if tool.get("problem"):
             advice = "Update the server, or tell its author."
             yield Finding("warning", subject, f"{tool['upstream_name']}: {tool['problem']}", advice)
+    for rule, nearest in connection.get("idle_rules", {}).items():
+        message = f'Your rule "{rule}" matches no tool, so it does nothing.'
+        yield Finding("warning", subject, message, f'Use the server\'s own name. The nearest is "{nearest}".')
     if connection["changed_tools"]:
         message = f"The server has changed {', '.join(connection['changed_tools'])}."
         yield Finding("warning", subject, message, f"Read the change, then run `ecluse accept {name}`.")

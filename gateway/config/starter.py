@@ -9,6 +9,7 @@ from pathlib import Path
 from .text import ConfigError
 
 FIRST_PORT = 7411
+PORTS_PER_PROJECT = 10
 TEMPLATE = """\
 # Écluse stands between your agents and the servers below.
 # After a change, run `ecluse reload`. `ecluse init` can bring in the servers of your agent clients.
@@ -33,8 +34,8 @@ profile = "builder"
 
 def free_port(home: Path) -> int:
     """Not the port of an earlier project, which may run at the same time."""
-    first = FIRST_PORT + (len(list(home.iterdir())) if home.is_dir() else 0)
-    for port in range(first, first + 20):
+    first = FIRST_PORT + PORTS_PER_PROJECT * (len(list(home.iterdir())) if home.is_dir() else 0)
+    for port in range(first, first + PORTS_PER_PROJECT):
         with suppress(OSError, OverflowError), socket.socket() as probe:
             probe.bind(("127.0.0.1", port))
             return port

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -46,6 +47,20 @@ def classify(policy: Policy, tool: str, arguments: Mapping[str, Any], read_only_
             policy.decided.clear()
         found = policy.decided[key] = _decide(policy, *key)
     return found
+
+
+def idle_rules(policy: Policy, shown_as: Mapping[str, str]) -> dict[str, str]:
+    """The user's rules that match no tool, each with the nearest one. `shown_as` has the server's tools,
+    and the names that agents see.
+    """
+    meant = {shown: tool for tool, shown in shown_as.items()} | {tool: tool for tool in shown_as}
+    # A dispatcher's operations are not listed, so there only a rule on an agent's name is known to be wrong.
+    unlisted = any(map(policy.connector.dispatches, shown_as))
+    return {
+        rule: meant[get_close_matches(rule, meant, 1, 0)[0]]
+        for rule in policy.rules
+        if meant and not any(fnmatchcase(tool, rule) for tool in shown_as) and (rule in meant or not unlisted)
+    }
 
 
 def _decide(policy: Policy, tool: str, known: Finding, read_only_hint: bool) -> Classification:

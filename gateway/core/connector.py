@@ -60,6 +60,10 @@ class Connector:
     def judge(self, tool: str, arguments: Mapping[str, Any]) -> Finding:
         return Finding()
 
+    def dispatches(self, tool: str) -> bool:
+        """Whether a tool carries other operations, which rules can name."""
+        return False
+
     def read_reply(
         self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any] | None = None
     ) -> ReplyMeaning | None:

@@ -68,6 +68,9 @@ class Rulebook(Connector):
     _described: dict[tuple[str, str], Effect] = field(default_factory=dict, init=False, repr=False)
     _judged: dict[tuple[str, str | None], Finding] = field(default_factory=dict, init=False, repr=False)
 
+    def dispatches(self, tool: str) -> bool:
+        return tool in self.dispatchers
+
     def judge(self, tool: str, arguments: Mapping[str, Any]) -> Finding:
         dispatcher = self.dispatchers.get(tool)
         operation = dispatcher.operation(arguments) if dispatcher else None

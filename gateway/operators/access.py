@@ -40,7 +40,7 @@ def unauthorized(message: str, reason: str = "unauthorized") -> RpcError:
     return RpcError(UNAUTHORIZED, message, {"reason": reason})
 
 
-def _as_read(name: str) -> str:
+def as_read(name: str) -> str:
     """The same for names that differ only by case, spaces, invisible marks or the coding of accents."""
     letters = unicodedata.normalize("NFKD", name.casefold())
     return "".join(letter for letter in letters if letter.isprintable() and not letter.isspace())
@@ -60,7 +60,7 @@ class Access:
 
     async def _read_named(self) -> dict[str, str]:
         rows = await self._project.journal.read(Records.operators)
-        self._last_names = {_as_read(row[0]) for row in rows}
+        self._last_names = {as_read(row[0]) for row in rows}
         return {row[1]: row[0] for row in rows}
 
     async def named(self) -> dict[str, str]:
@@ -93,7 +93,7 @@ class Access:
         """Anyone with this machine's token chooses a name, which must not pass for a named operator's."""
         if not self._project.journal.error:
             await self.named()
-        return f"{name} ({self._project.machine})" if _as_read(name) in self._last_names else name
+        return f"{name} ({self._project.machine})" if as_read(name) in self._last_names else name
 
     async def _name_of(self, credential: str) -> str:
         try:

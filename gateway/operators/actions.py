@@ -17,7 +17,7 @@ from ..upstream.connection import Connection
 from ..web import token_hash
 from ..wire import Json, RpcError
 from . import params, views
-from .access import Access, Identity, new_token, unauthorized
+from .access import Access, Identity, as_read, new_token, unauthorized
 
 CLEARED_AT_ONCE = 2000
 EXPORTED_CALLS = 500
@@ -214,7 +214,7 @@ class Actions:
         token = new_token()
 
         def add(tx: Transaction) -> None:
-            if asked.name.casefold() in (row[0].casefold() for row in tx.operators()):
+            if as_read(asked.name) in (as_read(row[0]) for row in tx.operators()):
                 raise Conflict(f"{asked.name} is already an operator. Revoke the token to make a new one.")
             tx.add_operator(asked.name, token_hash(token))
 
@@ -225,9 +225,10 @@ class Actions:
         self._check_local()
 
         def revoke(tx: Transaction) -> None:
-            if asked.name not in (row[0] for row in tx.operators()):
+            names = [row[0] for row in tx.operators() if as_read(row[0]) == as_read(asked.name)]
+            if not names:
                 raise NotFound(f"There is no operator {asked.name}.")
-            tx.remove_operator(asked.name)
+            tx.remove_operator(names[0])
 
         await self._journal.write(revoke)
         return {}

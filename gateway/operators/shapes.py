@@ -110,6 +110,7 @@ class Connection(TypedDict):
     budget: dict[str, int | None] | None
     # Only `connections.get` gives these.
     log: NotRequired[list[str]]
+    idle_rules: NotRequired[dict[str, str]]
     tools: NotRequired[list[Tool]]
 
 

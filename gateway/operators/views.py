@@ -116,6 +116,7 @@ def _tool_view(connection: Connection, tool: Tool) -> Json:
 def whole_connection_view(project: Project, connection: Connection) -> Json:
     return connection_view(project, connection) | {
         "log": [project.scrub(line) for line in connection.log],
+        "idle_rules": connection.idle_rules(),
         "tools": [_tool_view(connection, tool) for tool in connection.catalog.tools.values()],
     }
 

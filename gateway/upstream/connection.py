@@ -14,7 +14,7 @@ import anyio
 from .. import wire
 from ..clock import elapsed
 from ..config import model
-from ..core.classify import Classification, Policy, classify
+from ..core.classify import Classification, Policy, classify, idle_rules
 from ..core.connector import Connector, Finding
 from ..errors import EcluseError
 from ..scrub import Scrubber
@@ -129,6 +129,9 @@ class Connection:
         known = self.catalog.tools.get(tool)
         hint = bool(known and known.read_only_hint and self.settings.trust_annotations)
         return classify(self.policy, tool, arguments, hint)
+
+    def idle_rules(self) -> dict[str, str]:
+        return idle_rules(self.policy, {name: tool.name for name, tool in self.catalog.tools.items()})
 
     def ready_link(self) -> Link | None:
         return self.link if self.link and not self.link.failure else None
@@ -262,6 +265,8 @@ class Connection:
             self._host.tasks.spawn(link.listen)
         self._set("ready", None)
         self._end_attempt()
+        for rule, nearest in self.idle_rules().items():
+            log.warning('%s: your rule "%s" matches no tool. The nearest is "%s".', self.name, rule, nearest)
         if self.policy.connector.project_probes(self.catalog.tools):
             self._host.tasks.spawn(self._show_project, link)
 

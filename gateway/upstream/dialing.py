@@ -20,9 +20,10 @@ SERVER_KEYS = {"kind", "url", "headers", "oauth", "command", "args", "env", "cwd
 
 class Dialer:
     def __init__(self, name: str, config: Config, state: State, vault: Vault) -> None:
-        self._name, self._config, self._state, self._vault = name, config, state, vault
+        self._name, self._config, self._vault = name, config, vault
         self._settings = config.connections[name]
-        self.target = self._settings.model_dump(include=SERVER_KEYS), config.root
+        self._reserved = _reserved(config, state) if self._settings.kind == "files" else []
+        self.target = self._settings.model_dump(include=SERVER_KEYS), config.root, self._reserved
         # Kept from link to link, so that it remembers which token the server rejected.
         self._login: Login | None = None
         self._url = ""
@@ -57,10 +58,14 @@ class Dialer:
         from ..files.tools import FileTools
         from .builtin import FilesLink
 
-        files = [config.project.tls_cert, config.project.tls_key]
-        files += [each.rules for each in config.connections.values()]
-        # The home holds other projects' tokens too, but a project that lies inside it must stay usable.
-        state = self._state.folder if config.root.is_relative_to(self._state.home) else self._state.home
-        reserved = [config.path, state, *(config.resolve(file) for file in files if file)]
-        tools = FileTools(config.root, reserved)
+        tools = FileTools(config.root, self._reserved)
         return lambda around: FilesLink(around, tools)
+
+
+def _reserved(config: Config, state: State) -> list[Path]:
+    """What the file tools must leave alone."""
+    files = [config.project.tls_cert, config.project.tls_key]
+    files += [each.rules for each in config.connections.values()]
+    # The home holds other projects' tokens too, but a project that lies inside it must stay usable.
+    folder = state.folder if config.root.is_relative_to(state.home) else state.home
+    return [config.path, folder, *(config.resolve(file) for file in files if file)]

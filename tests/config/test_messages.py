@@ -1,14 +1,18 @@
 """A bad config gets one message with the file, the key and what to write."""
 
+import socket
 import traceback
 from typing import Literal
 
 import pytest
 from pydantic import BaseModel, ConfigDict
 
+from ecluse.config import starter
 from ecluse.config.load import load_config
 from ecluse.config.text import ConfigError, read_project_id
 from ecluse.config.validate import load_toml
+from ecluse.errors import EcluseError
+from ecluse.state import find_config
 
 PROJECT = '[project]\nid = "harbour"\n'
 SERVER = PROJECT + '[connections.blender]\ncommand = "uvx"\n'
@@ -238,3 +242,20 @@ def test_any_model_gets_the_same_messages(tmp_path):
     path.write_text('[[rules]]\n[[rules]]\neffect = "raed"')
     with pytest.raises(ConfigError, match=r'rules \(item 2\)\.effect: "raed" .* mean "read"\?'):
         load_toml(Rules, path)
+
+
+def test_a_search_for_the_config_stops_at_one_that_notepad_named_txt(tmp_path, monkeypatch):
+    (tmp_path / "ecluse.toml.txt").write_text(PROJECT)
+    (tmp_path / "Content").mkdir()
+    monkeypatch.chdir(tmp_path / "Content")
+    monkeypatch.delenv("ECLUSE_CONFIG", raising=False)
+    with pytest.raises(EcluseError, match=r"Rename ecluse\.toml\.txt to ecluse\.toml"):
+        find_config()
+
+
+def test_projects_get_ports_of_their_own_even_if_the_first_was_taken(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        monkeypatch.setattr(starter, "FIRST_PORT", other.getsockname()[1])
+        first = starter.free_port(tmp_path)
+    (tmp_path / "first").mkdir()
+    assert starter.free_port(tmp_path) != first

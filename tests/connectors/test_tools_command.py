@@ -113,3 +113,17 @@ def test_a_users_own_rule_file_is_used(project):
     (project.root / "mine.toml").write_text(rules.replace("true", "false"))
     operator("config.reload")
     assert not operator("tools.classify", connection="editor", tool="build")["paid"]
+
+
+def test_a_rule_that_matches_no_tool_is_pointed_out(project):
+    held = {"confirm": True}
+    project.stub("editor")
+    project.stub("uefn", [tool("call_tool"), tool("list_toolsets")], kind="uefn")
+    project.config["connections"]["editor"]["tools"] = dict.fromkeys(["editor_build", "biuld", "b*"], held)
+    project.config["connections"]["uefn"]["tools"] = dict.fromkeys(["PlaceDevice", "uefn_call_tool"], held)
+    operator = project.serve()
+    assert operator.connection("editor")["idle_rules"] == {"editor_build": "build", "biuld": "build"}
+    assert operator.connection("uefn")["idle_rules"] == {"uefn_call_tool": "call_tool"}
+    for command in ("tools", "doctor"):
+        assert b'"editor_build" matches no tool' in project.command(command).stdout
+    assert '"biuld" matches no tool' in project.log.read_text()

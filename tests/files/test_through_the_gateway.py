@@ -66,3 +66,15 @@ def test_a_project_that_holds_its_own_state_hides_only_that(project):
     ada = project.agent()
     assert ada.call("fs_read", path="harbour/tokens/operator").verdict == ("refused", "no_access")
     assert ada.call("fs_write", path="a.txt", content="x").state == "succeeded"
+
+
+def test_a_rule_file_that_a_reload_brings_in_cannot_be_written(project):
+    project.stub("editor")
+    operator = project.serve()
+    ada, rules = project.agent(), project.root / "rules.toml"
+    assert ada.call("fs_write", path="rules.toml", content="# Mine\n").state == "succeeded"
+    project.stub("editor", rules="rules.toml")
+    project.save()
+    operator("config.reload")
+    loosened = ada.call("fs_write", path="rules.toml", content="", version=version(ada, "rules.toml"))
+    assert loosened.verdict == ("refused", "no_access") and rules.read_text() == "# Mine\n"

@@ -28,8 +28,9 @@ def test_the_history_names_an_operator_until_the_token_is_revoked(project):
     operator = project.serve()
     token = project.command("operator", "add", "Maëlle", text=True).stdout.strip()
     assert "Maëlle" in project.command("operator", "list", encoding="utf-8").stdout
-    with pytest.raises(OperatorError, match="already an operator"):
-        operator("operators.add", name="maëlle")
+    for name in ("maëlle", "Mae\u0308lle"):
+        with pytest.raises(OperatorError, match="already an operator"):
+            operator("operators.add", name=name)
     with pytest.raises(OperatorError, match="machine's own"):
         project.operator(token=token)("operators.add", name="spare")
     for name in ("Maëlle", "Mae\u0308lle", "Ma\u200bëlle", "Maëlle \u2060"):
@@ -42,7 +43,7 @@ def test_the_history_names_an_operator_until_the_token_is_revoked(project):
     assert token.encode() not in kept
 
     code = project.operator(token=token)("console.ticket")["code"]
-    assert project.command("operator", "revoke", "Maëlle").returncode == 0
+    assert project.command("operator", "revoke", "maëlle").returncode == 0
     assert reason_for(project, token=token) == reason_for(project, token=None, code=code) == "unauthorized"
 
 
@@ -144,3 +145,8 @@ def test_a_certificate_that_cannot_be_used_is_named(project):
     (project.root / "key.pem").write_text("not a key")
     start = project.command("serve")
     assert start.returncode == 1 and b"tls_cert and tls_key cannot be used" in start.stderr
+    key = ec.generate_private_key(ec.SECP256R1())
+    locked = serialization.PrivateFormat.PKCS8, serialization.BestAvailableEncryption(b"open sesame")
+    (project.root / "key.pem").write_bytes(key.private_bytes(serialization.Encoding.PEM, *locked))
+    start = project.command("serve")
+    assert start.returncode == 1 and b"without a passphrase" in start.stderr and b"Enter" not in start.stderr
