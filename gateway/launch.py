@@ -82,6 +82,17 @@ def ensure_running(config: Path, state: State) -> Runtime:
     """The project's gateway, started if need be."""
     if runtime := _serving(config, state):
         return runtime
+    from filelock import FileLock, Timeout
+
+    # One at a time: a spare gateway would wait for the project, and take it over at the next shutdown.
+    try:
+        with FileLock(state.subfolder("logs") / "start.lock", timeout=2 * START_SECONDS):
+            return _serving(config, state) or _start(config, state)
+    except Timeout:
+        raise EcluseError("Another program is still starting the gateway.") from None
+
+
+def _start(config: Path, state: State) -> Runtime:
     log = state.subfolder("logs") / "start.log"
     # -P: a module that an agent wrote in the working folder must not be imported.
     command = [

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from support.harness import ECLUSE, LEGACY, LOCKED, MODERN, SILENT, StdioAgent
@@ -16,6 +17,9 @@ def test_bridges_that_start_together_share_one_gateway(project):
     project.save()
     with ThreadPoolExecutor() as pool:
         ada, bob = pool.map(project.stdio_agent, ["ada", "bob"])
+    if sys.platform != "win32":  # There, a gateway is no child of its bridge.
+        started = [each for agent in (ada, bob) for each in psutil.Process(agent.process.pid).children()]
+        assert len(started) == 1, "a spare one would take over after a shutdown"
     assert ada.call("editor_build", do=SILENT).state == "unknown"
     assert bob.call("editor_build").verdict == LOCKED
 
