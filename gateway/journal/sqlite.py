@@ -12,6 +12,8 @@ from typing import Any
 from .engine import JournalError, Row
 
 BUSY_SECONDS = 2
+# A commit changes a few bytes in each of a dozen pages, and syncs them whole.
+PAGE_BYTES = 1024
 
 
 def mark_of(journal: Path) -> Path:
@@ -92,6 +94,7 @@ class SqliteEngine:
         self._suspect = False
 
     def begin_schema(self) -> bool:
+        self.run(f"PRAGMA page_size = {PAGE_BYTES}")  # Counts only for a new file.
         self.run("BEGIN IMMEDIATE")
         if not self.run("SELECT 1 FROM sqlite_master LIMIT 1"):
             return False
