@@ -40,7 +40,9 @@ class SqliteEngine:
             if not path.exists():
                 path.touch(mode=0o600)
             self._files[str(path)] = path.stat()
-            self._db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
         except (OSError, sqlite3.Error) as error:
             raise self._fault(error) from error
 

@@ -80,7 +80,17 @@ def test_the_diagram_in_the_docs_is_the_table():
 
 
 def test_the_core_has_no_io_and_no_clock():
-    pure = {"collections.abc", "dataclasses", "fnmatch", "functools", "itertools", "json", "re", "typing"}
+    pure = {
+        "collections.abc",
+        "dataclasses",
+        "difflib",
+        "fnmatch",
+        "functools",
+        "itertools",
+        "json",
+        "re",
+        "typing",
+    }
     for path in Path(calls.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):

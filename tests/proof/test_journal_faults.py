@@ -189,6 +189,10 @@ def cut_short(journal):
     os.truncate(journal, journal.stat().st_size // 2)
 
 
+def damage_half_the_log(journal):
+    overwrite(log_of(journal), log_of(journal).stat().st_size // 2)
+
+
 AT_START = {
     "deleted": (Path.unlink, "missing"),
     "emptied": (lambda journal: os.truncate(journal, 0), "empty"),
@@ -198,7 +202,7 @@ AT_START = {
     "newer": (newer, "newer"),
     "read-only": (read_only, "read-only"),
     "log deleted": (lambda journal: log_of(journal).unlink(), "lost its latest records"),
-    "log damaged": (lambda journal: overwrite(log_of(journal), 20_000), "lost its latest records"),
+    "log damaged": (damage_half_the_log, "lost its latest records"),
 }
 
 

@@ -20,7 +20,7 @@ BAD_VALUES = [
     (b"[" * 400_000, "limits.json_depth"),
     (b"[" + b"[]," * 5_000_000 + b"0]", "limits.json_values"),
     (b"[" + b'"",' * 5_000_000 + b"0]", "limits.json_values"),
-    (b'{"a":1,}', "Expecting"),
+    (b'{"a":1,}', "line 1 column"),
     (b'"tab\there"', "control character"),
     (b"NaN", "finite"),
     (b"-Infinity", "finite"),

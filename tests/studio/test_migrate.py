@@ -12,7 +12,6 @@ from ecluse.journal import migrate
 from ecluse.journal.engine import JournalError
 from ecluse.journal.opening import machine_id, open_engines
 from ecluse.journal.payloads import PayloadFiles
-from ecluse.journal.postgres import PostgresEngine
 from ecluse.state import State
 from support.harness import LOCKED, NOTE, SILENT, OperatorError, Project
 
@@ -155,6 +154,8 @@ def run_migration(state, url, monkeypatch, stop_at=None):
                 raise Interrupted
 
         return step
+
+    from ecluse.journal.postgres import PostgresEngine  # Its driver is an extra.
 
     rules = Rules(machine_id(state), {"ada": Grant(frozenset({"editor", "shop"}), ("*",))})
     with monkeypatch.context() as patch:
