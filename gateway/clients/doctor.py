@@ -1,7 +1,6 @@
 """`ecluse doctor`: checks the config, then each connection for real, then the clients."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from ..launch import ensure_running, stop
 from ..operators import shapes
 from ..operators.client import Operator
 from ..state import State, find_config, locate
+from ..upstream.commands import anchored, find_command
 from ..upstream.connectors import load_connector
 from ..upstream.oauth import Login
 from ..vault import REFERENCE, Vault
@@ -102,13 +102,13 @@ def _command(subject: str, connection: Connection, config: Config, vault: Vault)
     if not folder.is_dir():
         yield Finding("problem", subject, f"Its cwd, {folder}, does not exist.", "Create it, or mend `cwd`.")
         return
-    command = os.path.expanduser(vault.expand(connection.command))
-    search = vault.expand(connection.env["PATH"]) if "PATH" in connection.env else None
-    if not shutil.which(str(folder / command) if os.path.dirname(command) else command, path=search):
+    command = vault.expand(connection.command)
+    env = {name: vault.expand(value) for name, value in connection.env.items()}
+    if not find_command(anchored(command, config.path.parent), env):
         advice = (
             f"{INSTALLS.get(Path(command).stem.lower(), 'Install it')}, or write its full path in `command`."
         )
-        if " " in command and shutil.which(command.split()[0]):
+        if " " in command and find_command(anchored(command.split()[0], config.path.parent), env):
             advice = "Write the program alone in `command`, and the rest in `args`."
         yield Finding("problem", subject, f"The command {connection.command} was not found.", advice)
 

@@ -19,6 +19,14 @@ _SECOND_READINGS = (
 )
 
 
+def anchored(command: str, folder: Path) -> str:
+    """A command that is a path starts from `folder`, the config's. A bare name is left to `PATH`."""
+    if command.startswith("~") or Path(command).name != command:
+        # Not resolved: following a virtual environment's link would leave the environment.
+        return str(folder / Path(command).expanduser())
+    return command
+
+
 def find_command(command: str, env: Mapping[str, str]) -> str | None:
     """The program that a server with this `env` of its own would run."""
     if sys.platform == "win32":

@@ -9,6 +9,7 @@ import anyio
 from ..config.model import Config
 from ..state import State
 from ..vault import Vault
+from .commands import anchored
 from .link import Link, Surroundings
 
 if TYPE_CHECKING:
@@ -40,10 +41,7 @@ class Dialer:
         if settings.command:
             from .stdio import StdioLink
 
-            command = expand(settings.command)
-            if command.startswith("~") or Path(command).name != command:
-                # Not resolved: following a virtual environment's link would leave the environment.
-                command = str(config.path.parent / Path(command).expanduser())
+            command = anchored(expand(settings.command), config.path.parent)
             args, env = [expand(argument) for argument in settings.args], self._expand_all(settings.env)
             cwd = config.resolve(expand(settings.cwd)) if settings.cwd else config.root
             return lambda around: StdioLink(around, command, args, env, cwd)

@@ -111,3 +111,15 @@ def test_a_missing_project_folder_is_named(creator):
     creator.write(creator.path, '[project]\nid = "harbour"\nroot = "gone"\n')
     printed = creator.run("doctor", "--no-start", status=1)
     assert f"{creator.root / 'gone'}, does not exist" in printed and "`root`" in printed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a link to a program")
+def test_a_relative_command_is_looked_for_where_the_gateway_looks(project):
+    for folder, name in (("bin", "beside_the_config"), ("work/bin", "in_its_cwd")):
+        (project.root / folder).mkdir(parents=True)
+        (project.root / folder / name).symlink_to(sys.executable)
+        project.stub(name, command=f"bin/{name}", cwd="work")
+    project.save()
+    findings = examine(project)
+    assert has(findings, "ok | connection beside_the_config", "2 tools")
+    assert has(findings, "problem | connection in_its_cwd", "not found", "full path")
