@@ -141,8 +141,8 @@ class Connection(Table):
     cwd: str | None = None
     confirm: bool = False
     confirm_risky: bool = False
-    evidence: bool = False
-    restore_points: bool = False
+    evidence: bool = True
+    restore_points: bool = True
     timeout_seconds: Seconds | None = None
     inspection: Annotated[Literal["agent", "human"], Keyword] = "agent"
     max_concurrent: Count | None = None

@@ -110,7 +110,7 @@ class WrapperTable(Table):
 
 
 class ReplyTable(Table):
-    means: Annotated[Literal["not_sent", "unknown", "tool_error"], Keyword]
+    means: Annotated[Literal["not_sent", "unknown", "tool_error", "not_bought"], Keyword]
     tools: Names = ["*"]
     operations: Names | None = None
     text_field: str | None = None
@@ -127,7 +127,7 @@ class ReplyTable(Table):
             raise BadValue(Message("config.reply_sign"))
         if self.contains and self.means != "unknown":
             raise BadValue(Message("config.contains"))
-        if self.means == "not_sent" and any(re.match(pattern, "") for pattern in self.starts):
+        if self.means in ("not_sent", "not_bought") and any(re.match(pattern, "") for pattern in self.starts):
             raise BadValue(Message("config.empty_match"))
         return self
 

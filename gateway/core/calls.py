@@ -72,6 +72,8 @@ class Call(NamedTuple):
     connection_id: str = ""
     """Stays the same when the connection is renamed."""
     twin: str | None = None
+    open_project: str | None = None
+    """What its editor had open."""
 
     # How it is classified.
     effect: str = "mutating"
@@ -113,7 +115,19 @@ class Call(NamedTuple):
     tokens: int = 0
     delivered: bool = False
     """Whether its agent has had all that there is to know."""
+    untold: bool = False
+    """There is news of it for its agent's next answer."""
+    alert: bool = False
+    """It happened after all, and no operator has dismissed that yet."""
     cleared: bool = False
+
+    # Repeats of a call that may have happened.
+    in_doubt: bool = False
+    """It may have happened though its agent had no success, and no identical call has ended since."""
+    held_if_doubted: bool = False
+    """As the repeat of a call in doubt, it is held rather than refused."""
+    past_doubt: str | None = None
+    """The call in doubt that no longer stands in its way."""
 
     # The way back.
     restorable: bool = False
@@ -270,8 +284,10 @@ class Outcome(NamedTuple):
     tokens: int = 0
     diff: str | None = None
     verified: bool = False
+    open_project: str | None = None
 
     def applied_to(self, call: Call, now: float, **more: Any) -> Call:
+        more["open_project"] = self.open_project or call.open_project
         tokens = call.tokens + self.tokens
         return move(
             call, self.event, now, self.reason, self.detail, tokens=tokens, verified=self.verified, **more

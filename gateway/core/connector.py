@@ -12,7 +12,8 @@ from .server import Server
 from .surveys import Look, Plan
 
 Effect = Literal["read", "mutating"]
-ReplyMeaning = Literal["not_sent", "unknown", "tool_error"]
+ReplyMeaning = Literal["not_sent", "unknown", "tool_error", "not_bought"]
+"""`not_bought` is a tool error that is known to come before any purchase."""
 
 
 @dataclass(frozen=True, slots=True)

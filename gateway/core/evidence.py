@@ -64,6 +64,8 @@ class Evidence(NamedTuple):
     balances: tuple[float, float] | None = None
     shared: bool = False
     problem: Message | None = None
+    later: "Evidence | None" = None
+    """The last look taken once this was final. It counts in no total."""
 
     @property
     def credits(self) -> float | None:
@@ -91,6 +93,7 @@ class Evidence(NamedTuple):
         fields: dict[str, Any] = self._asdict()
         fields["parts"] = [part._asdict() for part in self.parts]
         fields["problem"] = self.problem and self.problem.as_json()
+        fields["later"] = self.later and self.later.stored()
         return json.dumps(fields, separators=(",", ":"))
 
     @classmethod
@@ -99,6 +102,7 @@ class Evidence(NamedTuple):
         fields["parts"] = tuple(Part(**part) for part in fields["parts"])
         fields["balances"] = fields["balances"] and tuple(fields["balances"])
         fields["problem"] = fields["problem"] and Message.from_json(fields["problem"])
+        fields["later"] = cls.from_stored(later) if (later := fields.get("later")) else None
         return cls(**fields)
 
 

@@ -45,6 +45,7 @@ class Status(NamedTuple):
     engine: str
     journal_error: Message | None
     draining: bool
+    alerts: Collection[Call]
 
     @property
     def blocking(self) -> list[Call]:
@@ -168,6 +169,9 @@ class Gate:
         inspection = Inspection(by, "operator", outcome, note)
         return await self._write(lambda tx: findings.inspect(tx, call_id, inspection, beside))
 
+    async def dismiss(self, call_id: str) -> Call:
+        return await self._write(lambda tx: transitions.dismiss(tx, call_id))
+
     async def survey(self, call_id: str) -> None:
         """Look again at what an unknown call did."""
         if not (call := await self.find(call_id)):
@@ -236,7 +240,8 @@ class Gate:
     def status(self) -> Status:
         error = self._journal.error and self._journal.error.edited(self._context.scrub)
         engine, draining = self._journal.engine_name, self._context.draining
-        return Status(self._mirror.seq, self._mirror.open.values(), engine, error, draining)
+        mirror = self._mirror
+        return Status(mirror.seq, mirror.open.values(), engine, error, draining, mirror.alerts.values())
 
     def now(self) -> float:
         """The journal's time, on which machines agree."""

@@ -148,6 +148,7 @@ class Intake:
             source=found.source,
             tool_digest=tool.digest,
             destination=connection.destination,
+            open_project=connection.open_project,
         )
 
     def _ended(self, call: Call, outcome: Outcome) -> TrackedCall:

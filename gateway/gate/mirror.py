@@ -15,6 +15,7 @@ class Mirror:
         self.seq = seq
         self.open: dict[str, Call] = {call.id: call for call in reversed(records.open_calls())}
         """Every machine's open calls, oldest first."""
+        self.alerts = {call.id: call for call in records.with_news() if call.alert}
         self.followers: list[Callable[[JournalEvent], None]] = []
         self.on_fault: Callable[[Exception], None] = lambda error: None
         self._agent_states = records.agent_states()
@@ -36,6 +37,10 @@ class Mirror:
                 self.open[change.call.id] = change.call
             elif change.call:
                 self.open.pop(change.call.id, None)
+            if change.call and change.call.alert:
+                self.alerts[change.call.id] = change.call
+            elif change.call:
+                self.alerts.pop(change.call.id, None)
         for change in changes:
             for follow in self.followers:
                 try:

@@ -44,7 +44,7 @@ def outcome_of(call: Call, arguments: Json, reply: Reply, connector: Connector, 
         outcome = Outcome("not_sent", "not_sent", _said(reply, result))
     elif meaning == "unknown":
         outcome = unanswered(call, "server_lost", _said(reply, result))
-    elif meaning == "tool_error" or "error" in reply.message or result.get("isError"):
+    elif meaning or "error" in reply.message or result.get("isError"):
         outcome = Outcome("fail", "tool_error")
     else:
         outcome = Outcome("succeed", diff=reply.diff, verified=reply.verified)

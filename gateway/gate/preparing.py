@@ -26,6 +26,7 @@ class Ready(NamedTuple):
     survey: FirstSurvey | None = None
     has_point: bool = False
     no_way_back: Message | None = None
+    open_project: str | None = None
     way: Way | None = None
     """For a restore."""
 
@@ -37,9 +38,12 @@ class Preparer(NamedTuple):
 
     @staticmethod
     def has_work(call: Call, connection: Connection, link: Link) -> bool:
-        settings = connection.settings
-        is_watched = settings.expected_project or settings.evidence or settings.restore_points
-        return call.mutating and bool(link.checks_calls or is_watched or call.restores)
+        if not call.mutating:
+            return False
+        is_watched = (
+            connection.takes_surveys or connection.keeps_points or connection.settings.expected_project
+        )
+        return bool(link.checks_calls or is_watched or call.restores)
 
     async def prepare(self, turn: Turn, link: Link, call: Call, params: Json) -> Ready:
         """Raises `NotSent` or `Declined` if the call is not to leave."""
@@ -47,8 +51,9 @@ class Preparer(NamedTuple):
             return Ready(link, params, no_way_back=call.no_way_back)
         if expected := turn.connection.settings.expected_project:
             await check_open_project(turn, link, expected)
+        open_project = turn.connection.open_project
         try:
-            return await self._keep_and_survey(turn, link, call, params)
+            return (await self._keep_and_survey(turn, link, call, params))._replace(open_project=open_project)
         except BaseException:  # Cancelled or declined, perhaps after its point was made.
             with anyio.CancelScope(shield=True):
                 await self.points.drop(call.id)

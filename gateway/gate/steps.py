@@ -143,6 +143,7 @@ class Steps:
         else:
             outcome = Outcome("not_sent", "not_sent", detail)
         self._turn.release()
+        outcome = outcome._replace(open_project=self._connection.open_project)
         await self._stores.apply_or_hold_back(self._tracked, transitions.end_unsent, outcome)
 
     # Check, and mark running
@@ -172,6 +173,7 @@ class Steps:
             survey=ready.survey and (ready.survey.snapshot, ready.survey.evidence),
             has_point=ready.has_point,
             no_way_back=ready.no_way_back,
+            open_project=ready.open_project,
         )
         if self._call.restores:
             return prepared

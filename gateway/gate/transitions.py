@@ -46,6 +46,7 @@ class Prepared(NamedTuple):
     survey: tuple[Snapshot, Evidence] | None = None
     has_point: bool = False
     no_way_back: Message | None = None
+    open_project: str | None = None
 
 
 def load(store: Store, call_id: str) -> Call:
@@ -176,6 +177,7 @@ def _as_prepared(call: Call, prepared: Prepared) -> Call:
         destination=prepared.destination,
         restorable=prepared.has_point,
         no_way_back=prepared.no_way_back,
+        open_project=prepared.open_project,
     )
     if not (found := prepared.classification):
         return call
@@ -257,7 +259,7 @@ def _add_late_answer(store: Store, call: Call, outcome: Outcome) -> None:
     if call.evidence:
         call = call._replace(survey_due=True)  # Editors act late.
     if call.late_success and call.finding == "not_applied":
-        call = call._replace(delivered=False)
+        call = call._replace(delivered=False, alert=True)
     store.save(call)
 
 
@@ -393,6 +395,11 @@ def _too_late(call: Call) -> Message:
     if call.decision:
         return Message(f"gate.already_{call.decision}", id=call.id, by=call.decided_by or "", state=state)
     return Message("gate.awaits_no_answer", id=call.id, state=state)
+
+
+def dismiss(store: Store, call_id: str) -> Call:
+    call = load(store, call_id)
+    return store.save(call._replace(alert=False)) if call.alert else call
 
 
 def set_agents(tx: Transaction, rules: Rules, names: Collection[str], **fields: Any) -> None:

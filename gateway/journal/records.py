@@ -17,8 +17,8 @@ COLUMNS = ", ".join(Call._fields)
 INSERT = f"INSERT INTO calls (n, {COLUMNS}) VALUES (?{', ?' * len(Call._fields)})"
 BLOCKS = "state = 'unknown' AND locks AND inspection IS NULL"
 NEVER_SENT = "(state IN ('refused', 'cancelled') OR COALESCE(reason, '') = 'not_sent')"
-# A call belongs to the period in which it ended.
-WHEN = "COALESCE(finished_at, created_at)"
+# A call belongs to the time when it was sent.
+WHEN = "COALESCE(started_at, created_at)"
 SHOWN_PAYLOADS = ("answer", "late_answer", "preview", "arguments")
 MOST_READS = MOST_LATER_CALLS = 200
 HELD_AT_MOST_EVENTS = 100_000
@@ -157,6 +157,10 @@ class Records:
             f"UNION ALL SELECT n, {COLUMNS} FROM calls WHERE {BLOCKS} ORDER BY n DESC"
         )
         return [from_row(row[1:]) for row in rows]
+
+    def with_news(self) -> list[Call]:
+        """The calls of which an agent or an operator has something to hear."""
+        return self._calls("untold OR alert ORDER BY n")
 
     def undelivered(self, machine_id: str, since: float) -> list[Call]:
         """Answers since then, and findings and restores of any age, that their agent has not had."""

@@ -107,6 +107,26 @@ MIGRATIONS: tuple[tuple[str | dict[str, str], ...], ...] = (
                 VALUES ('delete', old.n, old.text); END""",
         },
     ),
+    (
+        "ALTER TABLE calls ADD COLUMN open_project TEXT",
+        "ALTER TABLE calls ADD COLUMN in_doubt BOOLEAN NOT NULL DEFAULT FALSE",
+        "ALTER TABLE calls ADD COLUMN held_if_doubted BOOLEAN NOT NULL DEFAULT FALSE",
+        "ALTER TABLE calls ADD COLUMN past_doubt TEXT",
+        "ALTER TABLE calls ADD COLUMN untold BOOLEAN NOT NULL DEFAULT FALSE",
+        "ALTER TABLE calls ADD COLUMN alert BOOLEAN NOT NULL DEFAULT FALSE",
+        "ALTER TABLE payloads ADD COLUMN worth INTEGER NOT NULL DEFAULT 1",
+        "UPDATE calls SET in_doubt = TRUE WHERE state = 'unknown' OR (paid AND reason = 'tool_error')",
+        "UPDATE calls SET held_if_doubted = TRUE WHERE paid AND finished_at IS NULL",
+        "UPDATE calls SET untold = TRUE "
+        "WHERE NOT delivered AND finished_at IS NOT NULL AND restores IS NOT NULL",
+        "UPDATE payloads SET worth = 0 WHERE kind = 'last_survey'",
+        "UPDATE payloads SET worth = 2 WHERE kind IN ('answer', 'late_answer') AND body IS NOT NULL "
+        "AND call_id IN (SELECT id FROM calls WHERE paid)",
+        "CREATE INDEX calls_in_doubt ON calls (fingerprint) WHERE in_doubt",
+        "CREATE INDEX calls_with_news ON calls (n) WHERE untold OR alert",
+        "CREATE INDEX calls_by_time ON calls (COALESCE(started_at, created_at)) WHERE effect <> 'read'",
+        "CREATE INDEX payloads_spare ON payloads (call_id) WHERE worth = 0",
+    ),
 )
 VERSION = len(MIGRATIONS)
 # SQLite stores rows in the order of a key only when it is spelt INTEGER.

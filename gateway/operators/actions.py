@@ -46,6 +46,7 @@ class Actions:
             "calls.refuse": (params.Rejection, partial(self._reject, self._gate.refuse)),
             "calls.close": (params.Rejection, partial(self._reject, self._gate.close)),
             "calls.inspect": (params.Inspection, self._inspect),
+            "calls.dismiss": (params.OneCall, self._dismiss),
             "calls.survey": (params.OneCall, self._survey),
             "calls.preview_restore": (params.OneCall, self._preview_restore),
             "calls.restore": (params.Restore, self._restore),
@@ -106,6 +107,9 @@ class Actions:
             return view | {"reads_since": [views.call_view(read) for read in reads[:SHOWN_READS]]}
 
         return await self._gate.look_up(look_up)
+
+    async def _dismiss(self, asked: params.OneCall) -> Json:
+        return views.call_view(await self._gate.dismiss(asked.id))
 
     async def _survey(self, asked: params.OneCall) -> Json:
         await self._gate.survey(asked.id)

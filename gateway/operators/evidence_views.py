@@ -32,6 +32,7 @@ def whole_evidence(evidence: Evidence | None) -> Json | None:
         **{kind: evidence.names(kind) for kind in KINDS},
         "parts": [{"unit": part.unit, "counts": part.counts, **part.names} for part in evidence.parts],
         **with_code("problem", evidence.problem),
+        "later": whole_evidence(evidence.later),
     }
 
 

@@ -26,7 +26,7 @@ from .profiles import access_view
 _PLAIN = (
     "id", "agent", "connection", "machine", "tool", "upstream_tool", "operation", "effect", "source",
     "state", "reason", "version", "hold", "created_at", "started_at", "finished_at", "decision", "decided_by",
-    "decided_at", "twin", "tokens", "note", "restores",
+    "decided_at", "twin", "tokens", "note", "restores", "open_project",
 )  # fmt: skip
 _FLAGS = (
     "confirm",
@@ -41,6 +41,7 @@ _FLAGS = (
     "resends",
     "restorable",
     "agent_left",
+    "alert",
 )
 _SUBJECTS = {"agent": "agent", "cleared": "agent", "connection": "connection", "operator": "operator"}
 
@@ -143,8 +144,8 @@ def connection_view(project: Project, connection: Connection) -> Json:
         "protocol": connection.link.version if connection.link else None,
         "confirm": settings.confirm,
         "confirm_risky": settings.confirm_risky,
-        "evidence": settings.evidence,
-        "restore_points": settings.restore_points or settings.kind == "files",
+        "evidence": connection.takes_surveys,
+        "restore_points": connection.keeps_points,
         "supports_evidence": connection.policy.connector.supports_evidence,
         "supports_restore_points": connection.policy.connector.supports_restore_points,
         "profiles": [name for name, profile in profiles if {connection.name, "*"} & set(profile.connections)],
@@ -227,6 +228,7 @@ def status_view(
         "locked": counts["unknown"] > 0,
         "open_counts": {state: counts[state] for state in (*UNSENT, "running", "unknown")},
         "seq": gate.seq,
+        "alerts": [call_view(call) for call in gate.alerts],
         "project": {
             "id": project.config.project.id,
             "language": language_of(project),

@@ -193,6 +193,15 @@ class Connection:
         destructive = bool(known and known.destructive_hint and self.settings.kind != "files")
         return classify(self.policy, tool, arguments, hint, destructive)
 
+    @property
+    def takes_surveys(self) -> bool:
+        return self.settings.evidence and self.policy.connector.supports_evidence
+
+    @property
+    def keeps_points(self) -> bool:
+        is_wanted = self.settings.restore_points or self.settings.kind == "files"
+        return is_wanted and self.policy.connector.supports_restore_points
+
     def idle_rules(self) -> dict[str, str]:
         return idle_rules(self.policy, {name: tool.name for name, tool in self.catalog.tools.items()})
 

@@ -151,6 +151,8 @@ class SteppedJournal(writer.Journal):
 
 
 class Editor(Connector):
+    supports_evidence = True
+
     def project_probes(self, tools):
         return [("which", {})]
 
