@@ -11,6 +11,8 @@ import threading
 from concurrent.futures import Future
 from urllib.parse import urlsplit
 
+from .forking import popen
+
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 PATIENCE = 40
 ME = {"name": "tests", "version": "1"}
@@ -179,7 +181,7 @@ class StdioAgent(Client):
 
     def __init__(self, command, env, protocol=LEGACY, capabilities=None):
         super().__init__(protocol, capabilities)
-        self.process = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.heard = queue.SimpleQueue()
         self._open = {}
         threading.Thread(target=self._read, daemon=True).start()

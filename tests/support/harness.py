@@ -25,10 +25,10 @@ from ecluse.home.state import StateFolder
 from proof.ports import free_port
 
 from .agents import LEGACY, MODERN, PATIENCE, Agent, StdioAgent
+from .forking import ECLUSE, popen, run
 
-__all__ = ["LEGACY", "MODERN", "PATIENCE", "Agent", "StdioAgent", "free_port"]
+__all__ = ["ECLUSE", "LEGACY", "MODERN", "PATIENCE", "Agent", "StdioAgent", "free_port"]
 
-ECLUSE = [sys.executable, "-P", "-m", "ecluse"]
 STUB = Path(__file__).with_name("stub.py")
 SILENT = {"silent": True}
 LOCKED = ("refused", "inspection_required")
@@ -169,7 +169,7 @@ class Project:
 
     def spawn(self, command, **options):
         """A process that ends with the test."""
-        process = self._closing.enter_context(subprocess.Popen(command, **options))
+        process = self._closing.enter_context(popen(command, **options))
         self._closing.callback(process.kill)
         return process
 
@@ -192,7 +192,7 @@ class Project:
 
     def command(self, *words, **options):
         options = {"env": self.env, "capture_output": True, "timeout": 2 * PATIENCE} | options
-        return subprocess.run([*ECLUSE, *words], **options)
+        return run([*ECLUSE, *words], **options)
 
     def token(self, role, name=""):
         return self.state.token(role, name)
