@@ -6,13 +6,14 @@ The hook imports this before every tool call of a client, so slow imports stay i
 import json
 import os
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.message import Message
 from ..errors import EcluseError, os_cause
-from ..system.files import patiently, write_private
+from ..system.files import make_folder, patiently, remove, write_private
 
 CONFIG_NAME = "ecluse.toml"
 # A request names the gateway that it is meant for: a copy of the project has the same port and tokens.
@@ -109,7 +110,8 @@ class StateFolder:
     def create(self) -> None:
         """Make the folder if need be, and keep other users out of it."""
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self.folder)
             if sys.platform == "win32":
                 from ..system.windows import restrict_to_user
 
@@ -126,7 +128,7 @@ class StateFolder:
         path = self.folder / name
         if not path.is_dir():
             self.create()
-            path.mkdir(mode=0o700, exist_ok=True)
+            make_folder(path)
         return path
 
     def _token_file(self, role: str, name: str) -> Path:
@@ -147,6 +149,13 @@ class StateFolder:
             if not path.exists() or not path.read_bytes().strip():
                 write_private(path, f"ecl_{os.urandom(24).hex()}".encode())
             return path.read_text("ascii").strip()
+
+    def end_other_tokens(self, agents: Collection[str]) -> None:
+        """Only these agents keep their tokens and their hooks': a later agent of one name gets new ones."""
+        for role in ("agent", "hook"):
+            kept = {self._token_file(role, name) for name in agents}
+            for path in set(self.subfolder("tokens").glob(f"{role}-*")) - kept:
+                remove(path)
 
     def runtime(self) -> Runtime | None:
         """What the last gateway announced. A killed one leaves this behind: see `running`."""

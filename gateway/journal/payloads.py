@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from ..system.files import write_private
+from ..system.files import make_folder, write_private
 
 # A payload up to this size stays in the journal, where other machines can see it too.
 INLINE_BYTES = 64 * 1024
@@ -31,7 +31,7 @@ class PayloadFiles:
         path = self.path(call_id, kind)
         with self._lock:
             try:
-                self.folder.mkdir(mode=0o700, exist_ok=True)  # Users empty it to free some room.
+                make_folder(self.folder)  # Users empty it to free some room.
                 sizes = self._inventory()
                 if kind == "answer" and path.name in sizes and path.exists():
                     return path

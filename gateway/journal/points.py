@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..system.files import make_folder, remove, rename
+
 MANIFEST = "point.json"
 DRAFT = ".draft"
 
@@ -29,10 +31,10 @@ class PointStore:
 
     def begin(self, call_id: str) -> Path:
         """An empty folder to fill."""
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        make_folder(self._folder)
         self._inventory()
         draft = self._folder / f"{call_id}.{os.urandom(4).hex()}{DRAFT}"
-        draft.mkdir(mode=0o700)
+        make_folder(draft)
         return draft
 
     def sync(self, draft: Path, facts: Mapping[str, Any]) -> int:
@@ -48,7 +50,7 @@ class PointStore:
 
     def publish(self, call_id: str, draft: Path, size: int) -> None:
         self.drop(call_id)
-        draft.rename(self._folder / call_id)
+        rename(draft, self._folder / call_id)
         _sync_folder(self._folder)
         self._inventory()[call_id] = size
 
@@ -93,7 +95,7 @@ class PointStore:
 
 def discard(folder: Path) -> None:
     with suppress(OSError):
-        (folder / MANIFEST).unlink()  # First, so that what is left is never taken for a point.
+        remove(folder / MANIFEST)  # First, so that what is left is never taken for a point.
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -36,6 +36,20 @@ def remove(path: Path) -> None:
     patiently(lambda: path.unlink(missing_ok=True))
 
 
+def rename(source: Path, target: Path) -> None:
+    """A file or a folder, never over a file on Windows."""
+    patiently(lambda: source.rename(target))
+
+
+def make_folder(path: Path) -> None:
+    """A private folder of the state, unless it is there.
+
+    On Windows it inherits the state's access list. With 0o700 it would get one of its own, for its owner,
+    and after a run as administrator that owner is not the user.
+    """
+    path.mkdir(mode=0o777 if sys.platform == "win32" else 0o700, exist_ok=True)
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Replace one of the gateway's own files in one step, readable by the user alone.
 
