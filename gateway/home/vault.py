@@ -48,7 +48,9 @@ class Vault:
     def __init__(self, state: StateFolder) -> None:
         self.state = state
         self.revealed: set[str] = set()
-        """Every value handed out so far, for scrubbing logs and exports."""
+        """Secrets in use that no `${NAME}` stands for, such as a login's tokens, for the scrubber."""
+        self.handed_out: set[tuple[str, str]] = set()
+        """Each stored name and value that `expand` has given, for the scrubber too."""
 
     def path(self, name: str) -> Path:
         """The record of a secret, which is replaced whenever the secret is."""
@@ -79,6 +81,14 @@ class Vault:
         """Whether it was set. This never asks the keyring."""
         return os.path.exists(self.path(name))
 
+    def names(self) -> list[str]:
+        """Of this project's own secrets and logins. This never asks the keyring."""
+        names = []
+        for path in (self.state.folder / "secrets").glob("*.json"):
+            with suppress(OSError, ValueError, TypeError, KeyError):
+                names.append(json.loads(path.read_bytes())["name"])
+        return sorted(names)
+
     def get(self, name: str) -> str | None:
         """The value, or `None` if it is not set. Raises `EcluseError` if it is set but out of reach."""
         record = self._record(name)
@@ -92,8 +102,6 @@ class Vault:
                 ) from None
             if value is None and self._record(name) != record:
                 return self.get(name)  # another process replaced it between the two reads
-        if value:
-            self.revealed.add(value)
         return value
 
     def set(self, name: str, value: str) -> Place:
@@ -152,9 +160,10 @@ class Vault:
         def value(match: re.Match[str]) -> str:
             if match[0] == DOLLAR:
                 return "$"
-            found = os.environ.get(match[1]) or self.get(match[1])
-            if found:
-                self.revealed.add(found)
+            if found := os.environ.get(match[1]):
+                return found
+            if found := self.get(match[1]):
+                self.handed_out.add((match[1], found))
                 return found
             if match[2] is None:
                 raise EcluseError(Message("home.unset", name=match[1]))

@@ -50,7 +50,6 @@ def diagnostic(project: Project, status: Json, calls: list[Call]) -> Json:
         "exported_at": project.gate.now(),
         "config": _config(project.config),
         "status": _status(status) | {"open_calls": [call.id for call in calls if call.open]},
-        "logs": {each.name: list(each.start_log) for each in project.upstreams.connections.values()},
         "calls": [_call(call) for call in calls],
     }
     return {key: _scrubbed(project, value) for key, value in export.items()}

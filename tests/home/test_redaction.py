@@ -1,6 +1,7 @@
 """Logs mask what `init` would move out of the config, and nothing else."""
 
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -32,6 +33,19 @@ def scrubber(folder, launch):
         ({"args": [RANDOM]}, RANDOM),
         ({"args": ["-k", WORDS]}, WORDS),
         ({"args": [f"-k={WORDS}"]}, WORDS),
+        ({"args": ["-p", "sunshine"]}, "sunshine"),
+        ({"args": ["-u", "me:sunshine"]}, "sunshine"),
+        ({"args": ["--login", "me:sunshine"]}, "sunshine"),
+        ({"args": ["--db", "Sunshine2024!"]}, "Sunshine2024!"),
+        ({"args": ["Sunshine2024"]}, "Sunshine2024"),
+        ({"args": ["Password=two words"]}, "two words"),
+        ({"args": ["Server=db;User Id=me;Password=sunshine;Port=1"]}, "sunshine"),
+        ({"args": ["-e", "MDP=sunshine"]}, "sunshine"),
+        ({"args": ["k3Zq9Tf=Wx81Lm"]}, "k3Zq9Tf=Wx81Lm"),
+        ({"args": ["k3Zq9Tf:Wx81Lm"]}, "k3Zq9Tf"),
+        ({"command": 'server -p "two words" --fast'}, "two words"),
+        ({"env": {"STORE": "Host=${HOST:-db};Password=sunshine"}}, "sunshine"),
+        ({"env": {"PASSWORD": "${UNSET:-sunshine}"}}, "sunshine"),
         ({"args": [json.dumps({"shop": {"token": WORDS}})]}, WORDS),
         ({"args": [f'--config={{"id":"{RANDOM}"}}']}, RANDOM),
         ({"args": ["-c", f'server -H "Authorization: Bearer {WORDS}"']}, WORDS),
@@ -52,3 +66,32 @@ def test_ordinary_values_are_left(tmp_path, monkeypatch):
     text = " ".join([*env.values(), "editor.example", "hf_download_model"])
     assert scrub(text) == text
     assert scrub(f"sesame msy_{RANDOM}") == f"{MASK} {MASK}"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-y @modelcontextprotocol/server-filesystem@2025.1.14 C:\\Users\\Zoé\\UE_5.4 ../art ~/Blender",
+        "/c npx -y @upstash/context7-mcp@latest --transport=stdio -p 8080 --host 192.168.1.20:9876",
+        "--from git+https://example.org/a/b mcp-for-blender==1.2.3 --python 3.11 -u dist/index.js",
+        "run -i --rm -e MESHY_API_KEY ghcr.io/studio/uefn-mcp:latest -m uefn_mcp.server",
+        "--project Harbour2024 --island=Île_du_Port_2 MyIsland scène.blend",
+    ],
+)
+def test_ordinary_arguments_stay_readable(tmp_path, line):
+    assert hide_secrets({"args": line.split()}, lambda name, value: "${KEPT}") == {"args": line.split()}
+    assert scrubber(tmp_path, {"args": line.split()})(line) == line
+
+
+def test_a_stored_key_is_masked_in_each_spelling_and_a_stored_name_is_not(tmp_path):
+    key, island = 'clé/"a b"+\\1', "Harbour_Island_2024"
+    vault = Vault(StateFolder(tmp_path, "harbour"))
+    scrub = Scrubber(vault)
+    assert scrub(key) == key
+    for name, value in {"SHOP": key, "LOGIN": "me:sunshine", "UEFN_PROJECT": island}.items():
+        vault.set(name, value)
+        vault.expand(f"${{{name}}}")
+    in_json = json.dumps(key)[1:-1]
+    for spelling in (key, quote(key), quote(key, safe=""), in_json, json.dumps(in_json)[1:-1], "sunshine"):
+        assert scrub(f"{island}: bad {spelling}.") == f"{island}: bad {MASK}."
+    assert scrub("sk_CharacterMannequin01") == "sk_CharacterMannequin01"

@@ -85,11 +85,10 @@ def test_a_locked_keyring_is_not_taken_for_an_unset_secret(set, vault):
     assert vault.expand("${OTHER:-default}") == "default"
 
 
-def test_the_environment_comes_first_and_values_are_noted_for_scrubbing(vault, monkeypatch):
+def test_the_environment_comes_first(vault, monkeypatch):
     vault.set("ONE", "kept-one")
     vault.set("TWO", "${ONE}")
     monkeypatch.setitem(os.environ, "ONE", "given-one")
     assert vault.expand("${ONE} ${TWO} ${THREE:-3} $ONE") == "given-one ${ONE} 3 $ONE"
-    assert vault.revealed == {"given-one", "${ONE}"}
     with pytest.raises(EcluseError, match=r"THREE is not set\. Run `ecluse secret set THREE`"):
         vault.expand("${THREE}")

@@ -8,7 +8,7 @@ from support.harness import SILENT, tool
 KEY = "k3Zq9TfWx81LmPq7Rt55"
 
 
-def test_a_server_that_fails_to_start_is_quoted_without_its_keys(project):
+def test_a_server_that_fails_to_start_has_its_log_masked_and_not_exported(project):
     says = (
         "import json, sys; sys.exit(' '.join([*sys.argv[1:], json.loads(sys.argv[4])['token'], 'localhost']))"
     )
@@ -20,9 +20,9 @@ def test_a_server_that_fails_to_start_is_quoted_without_its_keys(project):
     operator = project.serve()
     operator.connection("leaky", "down"), operator.connection("pasted", "down")
     export = operator("diagnostic.export")
-    assert export["logs"]["leaky"][0] == "••• -k ••• ••• ••• localhost"
+    assert "••• -k ••• ••• ••• localhost" in operator.connection("leaky", "down")["log"]
     assert "was not found" in export["status"]["connections"][1]["error"]
-    for secret in (KEY, "open-sesame", "in-the-json", "hunter"):
+    for secret in (KEY, "open-sesame", "in-the-json", "hunter", "localhost"):
         assert secret not in json.dumps(export)
 
 
