@@ -16,6 +16,11 @@ MOST_CREDITS = 1e18
 Items = dict[str, list[str]]
 """By name, a digest of each item that has it."""
 
+# A built-in script gives an item's digest in pieces, under `is`, with null for one that it left unread.
+PIECES, UNREAD = "/", "?"
+REST = ""
+"""The name of a script's item for all that its lists do not hold."""
+
 
 class Look(NamedTuple):
     """One request. `is_script` marks a built-in connector's fixed script, which only looks."""
@@ -81,8 +86,14 @@ class Survey:
                 return None
             for path in self.ignore:
                 item = _without(item, path)
-            items.setdefault(printable(name), []).append(digest(item))
+            items.setdefault(printable(name), []).append(self._digest(item))
         return items
+
+    def _digest(self, item: Mapping[str, Any]) -> str:
+        pieces = item.get("is")
+        if not (self.look.is_script and isinstance(pieces, list)):
+            return digest(item)
+        return "".join(PIECES + (UNREAD if piece is None else printable(piece)) for piece in pieces)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +122,28 @@ class Plan(NamedTuple):
         wanted = [self.balance.look] if self.balance else []
         wanted += [survey.look for survey in self.surveys]
         return list({look.key: look for look in wanted}.values())
+
+
+def comparable(before: Items, after: Items) -> tuple[Items, Items]:
+    """Two lists, without what either survey left unread, which is no sign of a change."""
+    old, new = dict(before), dict(after)
+    for name in before.keys() & after.keys():
+        both = [*before[name], *after[name]]
+        if name == REST and both[0].startswith(PIECES):
+            del old[name], new[name]
+        elif any(UNREAD in each for each in both):
+            columns = zip(*(each.split(PIECES) for each in both), strict=False)
+            read = [
+                PIECES.join(row) for row in zip(*(one for one in columns if UNREAD not in one), strict=True)
+            ]
+            old[name], new[name] = read[: len(before[name])], read[len(before[name]) :]
+    return old, new
+
+
+def left_unread(before: Items, after: Items) -> bool:
+    """Whether something may have changed that neither list can name."""
+    digests = (each for items in (before, after) for listed in items.values() for each in listed)
+    return before.get(REST) != after.get(REST) or any(UNREAD in each for each in digests)
 
 
 def digest(value: Any) -> str:
