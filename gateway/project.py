@@ -1,5 +1,8 @@
 """One running project, as its three faces see it: the config, the connections and the gate."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+
 import anyio
 
 from .config.connectors import load_connector, load_connectors
@@ -9,6 +12,7 @@ from .config.errors import ChangedUnseen
 from .config.load import load_config
 from .config.model import Config, Connection
 from .core.connector import Connector
+from .errors import EcluseError
 from .gate import Gate
 from .home.redaction import Scrubber
 from .home.state import StateFolder
@@ -45,6 +49,7 @@ class Project:
         self.accepted = config
         """The file as it was last loaded. `config` differs from it by the keys that wait for a restart."""
         self._changing = anyio.Lock()
+        state.end_other_tokens(config.agents)
         self._adopt(config)
 
     def _adopt(self, config: Config) -> None:
@@ -63,28 +68,49 @@ class Project:
         keys = [f"project.{key}" for key in FIXED_AT_START if getattr(wanted, key) != getattr(running, key)]
         return keys if self.accepted.operations == self.config.operations else [*keys, "operations"]
 
-    async def reload(self, version: str | None = None) -> list[str]:
-        """Read the file again, if it has that version. Returns `restart_needed`."""
+    async def reload(self, version: str | None = None, since: str | None = None) -> list[str]:
+        """Read the file again, if it has that version. Returns `restart_needed`.
+
+        With `since`, the version in use, it takes in one known edit as `save` would: rule files stay unread.
+        """
         async with self._changing:
             config = await anyio.to_thread.run_sync(load_config, self.config.path)
-            if version not in (None, version_of(config)):
+            if version not in (None, version_of(config)) or since not in (None, version_of(self.accepted)):
                 raise ChangedUnseen
-            connectors = await anyio.to_thread.run_sync(load_connectors, config)
-            self._accept(config)
-            for connection in self.upstreams.connections.values():
-                connection.restart_if_frozen()
-            await self.gate.reconfigure(self.config, connectors)
+            load = self._connectors_for if since else load_connectors
+            connectors = await anyio.to_thread.run_sync(load, config)
+            if not since:
+                for connection in self.upstreams.connections.values():
+                    connection.restart_if_frozen()
+            await self._apply(config, connectors)
             return self.restart_needed
 
-    async def save(self, edit: Edit) -> None:
+    async def save(self, edit: Edit, secrets: Mapping[str, str]) -> None:
         """Write and apply an edit of the accepted config. Rule files that it does not name stay unread."""
         async with self._changing:
             if version_of(edit.before) != version_of(self.accepted):
                 raise ChangedUnseen
             connectors = await anyio.to_thread.run_sync(self._connectors_for, edit.after)
-            await anyio.to_thread.run_sync(edit.save)
-            self._accept(edit.after)
-            await self.gate.reconfigure(self.config, connectors)
+            await anyio.to_thread.run_sync(self._write, edit, secrets)
+            await self._apply(edit.after, connectors)
+
+    async def _apply(self, config: Config, connectors: Mapping[str, Connector]) -> None:
+        self._accept(config)
+        await self.gate.reconfigure(self.config, connectors)
+        await anyio.to_thread.run_sync(self.state.end_other_tokens, config.agents)
+
+    def _write(self, edit: Edit, secrets: Mapping[str, str]) -> None:
+        """Both the file and the new secrets that it names, or neither. Two saves may pick the same names."""
+        self.vault.revealed.update(secrets.values())
+        try:
+            for name, value in secrets.items():
+                self.vault.set(name, value)
+            edit.save()
+        except EcluseError:
+            for name in secrets:
+                with suppress(EcluseError):
+                    self.vault.delete(name)
+            raise
 
     async def set_switches(self, name: str, switches: dict[str, bool], version: str | None = None) -> None:
         """Change these settings of one connection. Whatever else the file says by now stays unread."""

@@ -34,6 +34,8 @@ class Identity(NamedTuple):
     name: str
     credential: str
     local: bool
+    passphrase: bytes | None = None
+    """The record of the one that was given."""
 
     def require_local(self) -> None:
         """For settings and secrets, which decide what runs on this machine."""
@@ -94,7 +96,7 @@ class Access:
             identity = Identity(await self._local_name((name or "").strip() or "operator"), credential, True)
         else:
             identity = Identity(await self._name_of(credential), credential, False)
-        await self._check_passphrase(secret)
+        identity = identity._replace(passphrase=await self._check_passphrase(secret))
         if issued and not self._codes.pop(token_hash(code or ""), None):
             raise unauthorized(Message("operator.code_used"))
         return identity
@@ -116,15 +118,22 @@ class Access:
             raise unauthorized(Message("operator.bad_token"))
         return name
 
-    async def _check_passphrase(self, secret: str | None) -> None:
+    async def _check_passphrase(self, secret: str | None) -> bytes | None:
         if (record := passphrase.stored(self._project.state)) is None:
-            return
+            return None
         if not secret:
             raise unauthorized(Message("operator.passphrase_needed"), "passphrase_required")
         if not await anyio.to_thread.run_sync(
             passphrase.matches, record, secret, limiter=self._one_guess_at_a_time
         ):
             raise unauthorized(Message("operator.passphrase_wrong"), "wrong_passphrase")
+        return record
+
+    async def still_admits(self, identity: Identity) -> bool:
+        """A passphrase may have been set since, or the operator revoked on another machine an instant ago."""
+        if passphrase.stored(self._project.state) not in (None, identity.passphrase):
+            return False
+        return identity.local or identity.credential in await self.named()
 
     def issue_code(self, identity: Identity) -> str:
         code, now = os.urandom(16).hex(), elapsed()
@@ -146,10 +155,12 @@ class Access:
             self._save_consoles()
         return token
 
-    def sign_out(self, token: str) -> None:
-        """End a console's token. Any other token is left as it is."""
-        if self._consoles.pop(token_hash(token), None) is None:
+    def sign_out(self, *hashes: str) -> None:
+        """End the consoles' tokens that have these hashes. Any other token is left as it is."""
+        if not (ended := self._consoles.keys() & hashes):
             return
+        for each in ended:
+            del self._consoles[each]
         try:
             self._save_consoles()
         except OSError:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import anyio
+
 from ..config.model import Table
 from ..core.calls import SHORTEST_NOTE, Call
 from ..core.message import Message
@@ -18,7 +20,7 @@ from ..protocol import wire
 from ..protocol.web import token_hash
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
-from . import credentials, params, profiles, settings, views
+from . import command_lines, credentials, leftovers, params, profiles, settings, views
 from .access import Access, Identity, new_token, unauthorized
 from .coded import refusal
 from .evidence_views import pictures_view, summary_view
@@ -63,12 +65,14 @@ class Actions:
             "connections.logout": (params.OneConnection, self._log_out),
             "secrets.set": (params.Secret, self._set_secret),
             "secrets.delete": (params.OneSecret, self._delete_secret),
+            "leftovers.forget": (params.Leftover, self._forget_leftover),
             "tools.classify": (params.Classify, self._classify),
             "tools.accept": (params.Accept, self._accept),
             "profiles.list": (params.Nothing, self._list_profiles),
             "config.get": (params.Nothing, self._get_config),
             "config.preview": (params.Changes, self._preview_edit),
             "config.edit": (params.ReviewedChanges, self._edit),
+            "config.split_command": (params.CommandLine, self._split_command),
             "config.reload": (params.Reload, self._reload),
             "diagnostic.export": (params.Nothing, self._export),
             "console.ticket": (params.Nothing, self._ticket),
@@ -212,6 +216,11 @@ class Actions:
         self._identity.require_local()
         return await credentials.delete_secret(self._project, asked.name)
 
+    async def _forget_leftover(self, asked: params.Leftover) -> Json:
+        self._identity.require_local()
+        await anyio.to_thread.run_sync(leftovers.forget, self._project, asked.kind, asked.name)
+        return {}
+
     async def _update_connection(self, asked: params.Switches) -> Json:
         connection = await self._connection(asked.connection)
         await self._project.set_switches(connection.name, asked.given, asked.version)
@@ -248,8 +257,12 @@ class Actions:
         self._identity.require_local()
         return await settings.save(self._project, asked)
 
+    async def _split_command(self, asked: params.CommandLine) -> Json:
+        self._identity.require_local()
+        return await anyio.to_thread.run_sync(command_lines.split, asked.line, self._project.config.root)
+
     async def _reload(self, asked: params.Reload) -> Json:
-        return {"restart_needed": await self._project.reload(asked.version)}
+        return {"restart_needed": await self._project.reload(asked.version, asked.since)}
 
     async def _export(self, _: object) -> Json:
         status = await self.status(params.Status(open_calls=False))
@@ -263,7 +276,7 @@ class Actions:
         return {"code": self._access.issue_code(self._identity)}
 
     async def _sign_out(self, asked: params.SignOut) -> Json:
-        self._access.sign_out(asked.token)
+        self._access.sign_out(token_hash(asked.token))
         return {}
 
     async def _list_operators(self, _: object) -> Json:

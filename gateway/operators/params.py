@@ -31,6 +31,7 @@ class Hello(Status):
     after: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     console: bool = False
     alerts: bool = True
+    signed_out: list[str] = Field(default_factory=list)
 
 
 class SignOut(Table):
@@ -128,6 +129,7 @@ class Switches(OneConnection):
 
 class Reload(Table):
     version: str | None = None
+    since: str | None = None
 
 
 def _holds_null(value: Any) -> bool:
@@ -173,6 +175,15 @@ class OneSecret(Table):
 
 class Secret(OneSecret):
     value: Annotated[str, Field(repr=False)]
+
+
+class CommandLine(Table):
+    line: Annotated[str, Field(max_length=32_767, repr=False)]
+
+
+class Leftover(Table):
+    kind: Literal["secret", "login", "tools"]
+    name: str
 
 
 class OneOperator(Table):

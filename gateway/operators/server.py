@@ -158,6 +158,8 @@ class OperatorEndpoint:
         if request.method != "hello":
             raise request.fault or unauthorized(Message("operator.hello_first"))
         hello = _validated(params.Hello, request.params)
+        self.access.sign_out(*hello.signed_out)
+        self._drop_signed_out()
         return hello, await self.access.admit(hello.token, hello.code, hello.passphrase, hello.name)
 
     async def _attend(
@@ -214,8 +216,7 @@ class OperatorEndpoint:
                 while True:
                     while not queue:
                         await arrived.wait()
-                    # It may have been revoked on another machine, an instant ago.
-                    if not identity.local and identity.credential not in await self.access.named():
+                    if not await self.access.still_admits(identity):
                         break
                     if queue[0].may_last:
                         group.start_soon(serve, queue[0])

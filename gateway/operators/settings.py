@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -16,18 +15,22 @@ from ..config.load import load_config
 from ..config.model import Config
 from ..config.syntax_hints import dotted
 from ..core.message import Message
-from ..errors import EcluseError
 from ..home.redaction import MASK, Scrubber
-from ..home.secrets import LAUNCH_KEYS, hide_secrets
+from ..home.secrets import LAUNCH_KEYS, hide_secrets, is_harmless
 from ..home.vault import unescape, variable_name
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json
-from . import params
+from . import leftovers, params
 from .coded import refusal, with_code
 from .credentials import variables_of
 
 NEW_NAME = re.compile(r"[^\W_]([\w .-]{0,46}[^\W_])?")
+# How variables and headers are named. What comes before the `=` or `:` of a key pasted alone is not.
+ENTRY_NAMES = {
+    "env": re.compile(r"[A-Z_][A-Z0-9_]*|[a-z]+(_[a-z]+)+"),
+    "headers": re.compile(r"(?i)[a-z]+\d?(-[a-z]+\d?)+|accept|api_?key|authorization|cookie|origin|token"),
+}
 SHOWN_KEYS = {"kind", "url", "headers", "command", "args", "env", "cwd"}
 
 
@@ -38,6 +41,7 @@ async def settings_view(project: Project, local: bool) -> Json:
         on_disk = await anyio.to_thread.run_sync(load_config, accepted.path)
     except ConfigError as fault:
         error = fault.message.edited(project.scrub)
+    unused = await anyio.to_thread.run_sync(leftovers.find, project) if local else {}
     if project.accepted is not accepted:
         return await settings_view(project, local)
     found = differences(accepted, on_disk) if on_disk else []
@@ -49,6 +53,7 @@ async def settings_view(project: Project, local: bool) -> Json:
         "path": str(accepted.path),
         "version": version_of(accepted),
         "file": file | with_code("error", error),
+        "leftovers": [{"kind": kind, "name": name} for kind, name in unused],
         "restart_needed": project.restart_needed,
         "connections": _masked(servers, project.scrub) if local else None,
         **accepted.model_dump(include={"profiles", "agents"}),
@@ -125,9 +130,21 @@ def _prepare(project: Project, asked: params.Changes) -> _Prepared:
             raise BadSetting(Message("config.table", name=dotted(keys)))
         changes[keys] = _unmasked(change.value, _at(tables, keys), project.scrub)
     edit = prepare_edit(accepted.path, asked.version, changes)
+    _refuse_keys_as_names(edit)
     if moved := _secrets_moved_out(project, edit, secrets):
         edit = prepare_edit(accepted.path, asked.version, {**changes, **moved})
     return _Prepared(edit, secrets)
+
+
+def _refuse_keys_as_names(edit: Edit) -> None:
+    """Only values can be kept out of the project folder."""
+    for connection, settings in edit.after.connections.items():
+        for table, usual in ENTRY_NAMES.items():
+            known = getattr(edit.before.connections.get(connection), table, {})
+            for name, value in getattr(settings, table).items():
+                is_entry = usual.fullmatch(name) and value.strip("=") and is_harmless(name)
+                if name not in known and not is_entry:
+                    raise BadSetting(Message(f"settings.{table}_wrong"))
 
 
 def _secrets_moved_out(project: Project, edit: Edit, secrets: dict[str, str]) -> Changes:
@@ -167,14 +184,5 @@ async def save(project: Project, asked: params.ReviewedChanges) -> Json:
     runs_code = any(each.connection_that_runs for each in differences(edit.before, edit.after))
     if asked.reviewed != version and (runs_code or asked.reviewed is not None):
         raise refusal(wire.INVALID_PARAMS, Message("settings.review_first"), reason="review_required")
-    project.vault.revealed.update(secrets.values())
-    try:
-        for name, value in secrets.items():
-            await anyio.to_thread.run_sync(project.vault.set, name, value)
-        await project.save(edit)
-    except EcluseError:
-        for name in secrets:
-            with suppress(EcluseError):
-                await anyio.to_thread.run_sync(project.vault.delete, name)
-        raise
+    await project.save(edit, secrets)
     return {"version": version}

@@ -59,6 +59,8 @@ def test_with_a_passphrase_nothing_that_can_be_read_lets_anyone_approve(project)
     console, code = project.operator(console=True).hello["token"], operator("console.ticket")["code"]
     assert b"8 to 1000" in passphrase("set", "short").stderr
     assert passphrase("set", "\ufeffle phare éteint").returncode == 0
+    with pytest.raises(WebSocketException):
+        operator("agents.resume")
     record = (project.state.folder / "passphrase.json").read_text()
     assert "phare" not in record
     for hello in ({}, {"token": named}, {"token": console}, {"token": None, "code": code}):

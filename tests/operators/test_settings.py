@@ -1,7 +1,12 @@
 """Editing ecluse.toml through the operator protocol."""
 
 import json
+import threading
 import tomllib
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -177,3 +182,87 @@ def test_a_connection_names_the_exceptions_to_its_confirm(project):
     shop, uefn = operator.connection("shop"), operator.connection("uefn")
     assert (shop["never_held"], shop["always_held"]) == (["shop_build", "shop_paint"], ["shop_raze"])
     assert (uefn["never_held"], uefn["always_held"]) == (["SaveAll"], [])
+
+
+def test_two_saves_at_once_leave_the_secret_of_the_one_that_wins(project):
+    project.stub("shop")
+    tabs, start = [project.serve(), project.operator()], threading.Barrier(2)
+
+    def save(tab, params):
+        start.wait()
+        with suppress(OperatorError):
+            return tab("config.edit", **params)
+
+    for number in range(5):
+        params = changes(tabs[0], {f"connections.shop.env.KEY_{number}": KEY})
+        params["reviewed"] = tabs[0]("config.preview", **params)["version"]
+        with ThreadPoolExecutor(2) as pool:
+            assert len(list(filter(None, pool.map(save, tabs, [params] * 2)))) == 1
+    assert [each["source"] for each in tabs[0].connection("shop")["secrets"]] == ["vault"] * 5
+
+
+@pytest.mark.parametrize("way", ["console", "reload", "restart"])
+def test_a_new_agent_never_inherits_the_tokens_of_a_removed_one(project, way):
+    def is_let_in(door, token):
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        request = urllib.request.Request(project.runtime.console_url + door, b"{}", headers)
+        try:
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code != 401
+        return True
+
+    def tokens(name):
+        return {"mcp": project.token("agent", name), "hook": project.token("hook", name)}.items()
+
+    operator, agents = project.serve(), project.config["agents"]
+    removed, kept = tokens("bob"), tokens("ada")
+    for table in (None, agents.pop("bob")):
+        agents |= {"bob": table} if table else {}
+        if way == "console":
+            operator("config.edit", **changes(operator, {"agents.bob": table}))
+        else:
+            project.save()
+            operator("config.reload") if way == "reload" else project.restart()
+    assert not any(is_let_in(*each) for each in removed)
+    assert all(is_let_in(*each) for each in (*kept, *tokens("bob")))
+
+
+def test_a_key_pasted_alone_never_becomes_a_name_in_the_file(project):
+    project.stub("shop")
+    project.config["connections"]["web"] = {"url": "http://127.0.0.1:1/mcp"}
+    operator = project.serve()
+    written = project.path.read_bytes()
+    for table, sign, pasted in (
+        ("shop.env", "=", "bGUtcGhhcmU="),
+        ("shop.env", "=", "JBSWY3DP===="),
+        ("shop.env", "=", "Soleil=2024"),
+        ("shop.env", "=", "AKIA0MADE1UP2FOR3TEST=x"),
+        ("web.headers", ":", "0b1c2d3e-aaaa-bbbb-cccc-0123456789ab:5ecre7"),
+        ("web.headers", ":", "maelle:Soleil2024"),
+    ):
+        name, _, value = pasted.partition(sign)
+        params = changes(operator, {f"connections.{table}": {name: value}})
+        error = str(refused(operator, "config.preview", **params))
+        assert "API key" in error and name not in error
+    assert project.path.read_bytes() == written
+    usual = {"DISABLE_TELEMETRY": "true", "BLENDER_PORT": "9876", "no_proxy": "localhost"}
+    reviewed(operator, {"connections.shop.env": usual, "connections.web.headers": {"X-Api-Key": KEY}})
+
+
+def test_a_command_line_is_taken_apart_as_it_was_meant(project):
+    program = project.root / "mes outils" / "l'atelier"
+    program.parent.mkdir()
+    program.touch()
+    operator = project.serve()
+    for line, (command, *args) in {
+        "npx  -y @meshy-ai/meshy-mcp-server": ["npx", "-y", "@meshy-ai/meshy-mcp-server"],
+        r"C:\Program Files\nodejs\npx.cmd -y shop": [r"C:\Program Files\nodejs\npx.cmd", "-y", "shop"],
+        r'"C:\Mes outils\shop" --in="C:\Mon île"': [r"C:\Mes outils\shop", r"--in=C:\Mon île"],
+        "shop --set '{\"a\": 1}'": ["shop", "--set", '{"a": 1}'],
+        f"{program} dist/l'index.js": [str(program), "dist/l'index.js"],
+        str(program): [str(program)],
+    }.items():
+        assert operator("config.split_command", line=line) == {"command": command, "args": args, "env": {}}
+    assert operator("config.split_command", line='MODE="a b" uvx shop')["env"] == {"MODE": "a b"}

@@ -2,8 +2,10 @@
 
 import { parse } from "./exact.js";
 import { recall, remember } from "./saved.js";
+import { endToken } from "./signout.js";
 
 const RETRY_MS = [250, 500, 1000, 2000];
+const SIGN_OUT_MS = 1000;
 const SILENCE_MS = 20000; // a request with no sign of life for this long means a dead link
 
 export class GatewayError extends Error {
@@ -54,12 +56,16 @@ export class Link {
   }
 
   async signOut() {
-    const ending = this.#endToken(recall("token"));
+    const ending = endToken(recall("token")).then(() => null);
     remember("token", null);
-    const hasEnded = await ending;
+    const late = new Promise((resolve) => setTimeout(resolve, SIGN_OUT_MS, "token_left"));
     this.#offered = null;
-    this.refusal = hasEnded ? null : "token_left";
+    this.refusal = await Promise.race([ending, late]);
     this.connect();
+    await ending;
+    if (this.refusal !== "token_left") return;
+    this.refusal = null;
+    this.#listener.phaseChanged();
   }
 
   connect() {
@@ -82,11 +88,6 @@ export class Link {
   /** A request is sent once. If the link is cut first, the caller is told, and nothing is repeated. */
   request(method, params = {}) {
     return this.phase === "online" ? this.#send(method, params) : Promise.reject(cutError());
-  }
-
-  /** Says whether the gateway has ended it. */
-  #endToken(token) {
-    return this.request("console.sign_out", { token }).then(Boolean, () => false);
   }
 
   #credential() {
@@ -115,7 +116,7 @@ export class Link {
     this.#admitted = status.token ?? credential.token;
     remember("token", this.#admitted);
     [this.#offered, this.refusal, this.#failures, this.phase] = [null, null, 0, "online"];
-    if (replaced && replaced !== this.#admitted) this.#endToken(replaced); // or no sign-out ever would
+    if (replaced && replaced !== this.#admitted) endToken(replaced); // or no sign-out ever would
     this.#listener.welcomed(status);
     for (const event of this.#early) this.#listener.event(event);
     this.#early = null;

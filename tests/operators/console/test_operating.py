@@ -55,7 +55,7 @@ def test_a_named_operator_signs_in_with_a_token_and_the_passphrase(project, visi
     expect(page.get_by_text("Signed in as Bea")).to_be_visible()
     stored = page.evaluate("JSON.stringify([localStorage, sessionStorage, location.href])")
     assert token not in stored and "tide" not in stored
-    operator("operators.revoke", name="Bea")
+    project.operator(passphrase="high tide at noon")("operators.revoke", name="Bea")
     expect(page.get_by_role("alert")).to_contain_text("no longer has access")
 
 
@@ -154,10 +154,12 @@ def test_many_held_calls_are_all_counted_and_loaded_as_they_are_needed(project, 
 
 
 def test_signing_out_ends_the_token_and_every_tab_forgets_the_passphrase(project, open_console):
+    project.config["project"]["listen"] = f"127.0.0.1:{free_port()}"
     operator = project.serve()
     page = open_console(operator).page
     replaced = page.evaluate("localStorage['ecluse.token']")
     passphrase.store(project.state, "high tide at noon")
+    operator = project.operator(passphrase="high tide at noon")
     second = page.context.new_page()
 
     def sign_in(tab, with_a_code=False):
@@ -180,10 +182,17 @@ def test_signing_out_ends_the_token_and_every_tab_forgets_the_passphrase(project
     sign_in(page, with_a_code=True)
     expect(second.get_by_label("Passphrase")).to_be_visible()
 
+    token = page.evaluate("localStorage['ecluse.token']")
     project.kill()
     button(page, "Preferences").click()
     button(page, "Sign out").click()
-    expect(page.get_by_role("alert")).to_contain_text("the gateway could not be told")
+    expect(page.get_by_role("alert")).to_contain_text("The gateway is away")
+    assert token not in page.evaluate("JSON.stringify(localStorage)")
+    with pytest.raises(OperatorError, match="passphrase"):
+        project.serve()
+    page.wait_for_function("() => !localStorage['ecluse.signed_out']")
+    with pytest.raises(OperatorError, match="token"):
+        project.operator(token=token, passphrase="high tide at noon")
 
 
 def test_a_search_finds_what_was_seen_and_running_includes_the_queue(project, open_console):
