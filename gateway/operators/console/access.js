@@ -1,6 +1,6 @@
 // "Agent access": which profiles may use a connection.
 
-import { chip } from "./controls.js";
+import { chip, notice } from "./controls.js";
 import { h } from "./dom.js";
 import { change, group, toggled } from "./form.js";
 import { named, t } from "./language.js";
@@ -22,9 +22,26 @@ export function withConnection(listed, connection, isIn) {
 export const savedAccess = (connection) =>
   Object.fromEntries(profiles().map(([name, profile]) => [`access.${name}`, lists(profile, connection)]));
 
+/** The ticks of a new connection. It is added to be used: if no agent would get it by itself, they all do. */
+export function firstAccess() {
+  const inUse = profiles().filter(([name]) => agentsOf(name).length > 0);
+  const offered = inUse.some(([, profile]) => lists(profile, "*")) ? [] : inUse;
+  return { ...savedAccess("*"), ...Object.fromEntries(offered.map(([name]) => [`access.${name}`, true])) };
+}
+
+/** Whether no agent can use a connection. With the `access` of `connections.get`, hidden tools count too. */
+export function reachesNobody({ profiles: listing = [], access, tool_count: count }) {
+  const served = access?.filter((each) => each.tool_count > 0 || !count).map((each) => each.profile) ?? listing;
+  return Boolean(store.config) && !served.some((name) => agentsOf(name).length > 0);
+}
+
+export const nobodyNotice = (connection) =>
+  reachesNobody(connection) &&
+  notice("wait", "warning", h("p.strong", null, t("settings.nobody")), h("p", null, t("settings.nobody_hint")));
+
 export function accessChanges(form, connection) {
   return profiles()
-    .filter(([name]) => form.edits.has(`access.${name}`))
+    .filter(([name, profile]) => form.get(`access.${name}`) !== lists(profile, connection))
     .map(([name, { connections }]) =>
       change(["profiles", name, "connections"], withConnection(connections, connection, form.get(`access.${name}`))),
     );

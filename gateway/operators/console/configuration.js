@@ -2,7 +2,7 @@
 
 import { accessChanges, accessFields, savedAccess } from "./access.js";
 import { notice } from "./controls.js";
-import { loginForm, secretForms } from "./credentials.js";
+import { loginForm, pastedSecrets, saveSecrets, secretForms } from "./credentials.js";
 import { h } from "./dom.js";
 import { Form, change, group, isUnsaved } from "./form.js";
 import { sentence, t } from "./language.js";
@@ -15,7 +15,8 @@ const NEVER_HELD = ["files", "images"];
 const NEVER_PAID = ["files", "uefn"];
 const SHOWN_EXCEPTIONS = 12;
 
-export const hasUnsavedEdits = (name) => isUnsaved(`settings ${name}`) || isUnsaved(`server ${name}`);
+export const hasUnsavedEdits = (name) =>
+  ["settings", "server", "secrets", "paid"].some((part) => isUnsaved(`${part} ${name}`));
 
 function formOf(connection) {
   const { name, budget } = connection;
@@ -98,16 +99,27 @@ function island(form, { kind, open_project: open, expected_project: expected }) 
 }
 
 function budget(form, connection) {
-  const hasPaid = connection.tools?.some((tool) => tool.paid);
+  const hasPaid = connection.knows_paid_tools;
   if (NEVER_PAID.includes(connection.kind) && !hasPaid && !connection.budget) return null;
   const props = { inputmode: "numeric", placeholder: t("settings.no_cap"), disabled: !store.isLocal };
   const field = (span) => form.field(span, t(`settings.key_${span}`), null, props);
   const hint = h("p.muted", null, t("settings.budget_hint"));
-  const idle = !hasPaid && h("p.hint", null, t("settings.budget_idle"));
-  return [h("hr"), group(t("sheet.budget"), hint, h("div.pair", null, SPANS.map(field)), idle)];
+  const counted = h("p.hint", null, t(hasPaid ? "settings.budget_some" : "settings.budget_all"));
+  return [h("hr"), group(t("sheet.budget"), hint, h("div.pair", null, SPANS.map(field)), counted)];
 }
 
-function save(form, { name }) {
+/** For the Tools tab. Until one is known to be paid a budget counts them all, which is no tick of the user's. */
+export function paidForm(connection) {
+  const { name, tools = [], knows_paid_tools: isKnown } = connection;
+  const saved = tools.map((tool) => [tool.upstream_name, Boolean(isKnown && tool.paid)]);
+  const form = new Form(`paid ${name}`, Object.fromEntries(saved));
+  const rule = ([tool, isPaid]) => change(["connections", name, "tools", tool, "paid"], isPaid);
+  return { form, save: () => form.edit([...form.edits].map(rule)) };
+}
+
+async function save(form, connection) {
+  const { name } = connection;
+  if (!(await saveSecrets(connection))) return;
   const edited = (keys) => keys.filter((key) => form.edits.has(key));
   const switches = edited(SWITCHES).map((key) => [key, form.get(key)]);
   if (!form.edits.size) return;
@@ -143,7 +155,7 @@ export function configuration(connection) {
       h("hr"),
       accessFields(form, connection.access),
       !store.isLocal && h("p.hint", null, t("settings.named_operator")),
-      form.saveBar(),
+      form.saveBar(pastedSecrets(connection)),
     ),
     credentials.length > 0 && [h("hr"), credentials],
     store.isLocal && [h("hr"), serverForm(connection), removal(connection)],

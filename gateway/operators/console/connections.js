@@ -1,13 +1,15 @@
 // The connections, and the sheet of one: its health, its tools and its configuration.
 
+import { nobodyNotice, reachesNobody } from "./access.js";
 import { classification, machineOf, resendsNotice } from "./call.js";
-import { configuration, hasUnsavedEdits } from "./configuration.js";
+import { configuration, hasUnsavedEdits, paidForm } from "./configuration.js";
 import { act, aside, button, chip, command, errorNotice, facts, notice, searchBox, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { health, needsCare, stateChip } from "./health.js";
 import { icon } from "./icons.js";
 import { named, shortTime, t } from "./language.js";
+import { leftovers } from "./leftovers.js";
 import { keepPlace } from "./place.js";
 import { reloadButton } from "./review.js";
 import { respond } from "./screen.js";
@@ -62,7 +64,7 @@ function changedTool(connection, tool) {
   );
 }
 
-function toolRow(connection, tool) {
+function toolRow(connection, tool, form) {
   const isOpen = view.opened.has(tool.name);
   const place = `tool.${connection.name}.${tool.name}`;
   const onclick = () => {
@@ -93,6 +95,7 @@ function toolRow(connection, tool) {
           aside(tool, "problem"),
         ),
       resendsNotice(tool),
+      store.isLocal && form.check(tool.upstream_name, t("settings.paid"), t("settings.paid_hint")),
       facts([
         [t("call.classification"), classification(tool)],
         [t("tools.upstream_name"), h("code", null, tool.upstream_name)],
@@ -110,6 +113,7 @@ function tools(connection) {
   const wanted = view.search.trim().toLowerCase();
   const found = all.filter((tool) => tool.name.toLowerCase().includes(wanted));
   const rest = found.length - view.room;
+  const { form, save } = paidForm(connection);
   return [
     all
       .filter((tool) => tool.change)
@@ -120,12 +124,13 @@ function tools(connection) {
       ? h(
           "ul.calls",
           null,
-          found.slice(0, view.room).map((tool) => toolRow(connection, tool)),
+          found.slice(0, view.room).map((tool) => toolRow(connection, tool, form)),
         )
       : h("p.muted", null, t("tools.no_match")),
     rest > 0 &&
       button("plain", t("tools.more", { count: rest }), { onclick: () => change({ room: view.room + TOOL_BATCH }) }),
     h("p.hint", null, t("tools.hint")),
+    form.edits.size > 0 && form.element(save, form.saveBar()),
   ];
 }
 
@@ -167,6 +172,7 @@ function sheet(summary) {
     "section.content.sheet",
     { key: `sheet ${summary.name}`, id: "sheet", tabindex: -1, "aria-labelledby": "sheet-title" },
     h("div.section-head", null, h("h2", { id: "sheet-title" }, summary.name), stateChip(summary)),
+    nobodyNotice(connection ?? summary),
     tabs(summary),
     h(
       "div.stack",
@@ -190,7 +196,12 @@ function row(connection) {
   ];
   const changed = connection.changed_tools?.length;
   const asks = connection.confirm ? "tools.confirm" : connection.confirm_risky && "console.asks_if_risky";
-  const isDirty = hasUnsavedEdits(connection.name);
+  const marks = [
+    reachesNobody(connection) && chip("wait", t("settings.nobody"), "warning"),
+    asks && chip("plain", t(asks), "pause"),
+    changed > 0 && chip("wait", t("tools.changed_count", { count: changed }), "warning"),
+    hasUnsavedEdits(connection.name) && chip("wait", t("config.unsaved")),
+  ];
   return h(
     "li",
     { key: `${connection.name} ${connection.machine}` },
@@ -200,14 +211,7 @@ function row(connection) {
       h("span.strong", null, connection.name),
       stateChip(connection),
       h("span.muted", null, words.filter(Boolean).join(" · ")),
-      (asks || changed > 0 || isDirty) &&
-        h(
-          "span.marks",
-          null,
-          asks && chip("plain", t(asks), "pause"),
-          changed > 0 && chip("wait", t("tools.changed_count", { count: changed }), "warning"),
-          isDirty && chip("wait", t("config.unsaved")),
-        ),
+      marks.some(Boolean) && h("span.marks", null, marks),
     ),
   );
 }
@@ -264,6 +268,7 @@ export function connections() {
       h("div.section-head", null, h("h2", { id: "connections-title" }, t("nav.connections"))),
       h("ul.stack.tight", null, all.map(row)),
       store.config && h("div.controls", null, addButton(), reloadButton()),
+      leftovers(),
       store.others.length > 0 && [
         h("div.section-head", null, h("h2", null, t("machines.title"))),
         store.others.map(machine),

@@ -2,6 +2,7 @@
 
 import { act, chip, command, notice, toast } from "./controls.js";
 import { h } from "./dom.js";
+import { Form, confirmed } from "./form.js";
 import { icon } from "./icons.js";
 import { sentence, t } from "./language.js";
 import { respond } from "./screen.js";
@@ -18,13 +19,31 @@ async function send(method, params) {
   return result;
 }
 
-export function retryButton({ name }) {
+/** The secrets that were pasted for a connection and not yet sent. */
+export const pastedSecrets = ({ name, secrets = [] }) =>
+  new Form(`secrets ${name}`, Object.fromEntries(secrets.map((secret) => [secret.name, ""])), { holdsSecrets: true });
+
+/** Every button that saves or tries a connection sends them first. False if one was refused. */
+export async function saveSecrets(connection) {
+  const { edits } = pastedSecrets(connection);
+  for (const [name, value] of [...edits]) {
+    if (!(await send("secrets.set", { name, value }))) return false;
+    if (edits.get(name) === value) edits.delete(name);
+    toast(() => t("settings.secret_saved", { name }));
+  }
+  return true;
+}
+
+export function retryButton(connection) {
+  const { name } = connection;
   const onclick = async () => {
+    if (!(await saveSecrets(connection))) return;
     retrying.add(name);
     respond();
     const after = await send("connections.retry", { connection: name });
     retrying.delete(name);
-    if (after?.fault) toast(() => t("settings.retry_failed", { name }), { tone: "bad" });
+    const holds = () => store.connections.some((each) => each.name === name && each.fault);
+    if (after?.fault) toast(() => t("settings.retry_failed", { name }), { tone: "bad", id: `retry.${name}`, holds });
     else if (after?.state === "starting") toast(() => t("settings.retry_starting", { name }));
     else if (after && !after.error) toast(() => t("settings.retry_worked", { name }));
     respond();
@@ -34,22 +53,17 @@ export function retryButton({ name }) {
   return command("plain", label, { key: "retry", onclick, disabled: isBusy }, isBusy ? "running" : "retry");
 }
 
-/** The value stays in its field until it is sent: the page keeps no copy. */
-function secretForm({ name, source, needed }) {
+function secretForm(connection, { name, source, needed }) {
   const id = `secret-${name}`;
-  const onsubmit = async (event) => {
+  const pasted = pastedSecrets(connection);
+  const onsubmit = (event) => {
     event.preventDefault();
-    const form = event.currentTarget;
-    if (!(await send("secrets.set", { name, value: form.querySelector("input").value }))) return;
-    form.reset();
-    toast(() => t("settings.secret_saved", { name }));
+    saveSecrets(connection);
   };
   const forget = async () => {
     if (await send("secrets.delete", { name })) toast(() => t("settings.secret_deleted", { name }));
   };
-  const state = source
-    ? chip("good", t(`settings.secret_${source}`))
-    : chip(needed ? "bad" : "plain", t(needed ? "settings.secret_missing" : "settings.secret_optional"));
+  const [tone, state] = source ? ["good", source] : needed ? ["bad", "missing"] : ["plain", "optional"];
   const isFixed = source === "environment";
   const canSet = store.isLocal && !isFixed;
   return h(
@@ -59,7 +73,7 @@ function secretForm({ name, source, needed }) {
       "div.controls",
       null,
       h(`${canSet ? "label" : "p"}.strong`, { for: canSet && id }, t("settings.secret_label", { name })),
-      state,
+      pasted.edits.has(name) ? chip("wait", t("config.unsaved")) : chip(tone, t(`settings.secret_${state}`)),
     ),
     canSet &&
       h(
@@ -69,18 +83,20 @@ function secretForm({ name, source, needed }) {
           id,
           type: "password",
           autocomplete: "off",
+          value: pasted.get(name),
+          oninput: ({ target }) => pasted.set(name, target.value),
           placeholder: t(source ? "settings.secret_replace" : "settings.secret_paste"),
           disabled: !isOnline(),
         }),
-        command(source ? "plain" : "primary", t("settings.secret_save"), { type: "submit" }),
-        source && command("quiet", t("settings.secret_delete"), { onclick: forget }),
+        command(source ? "plain" : "primary", t("settings.secret_save"), { type: "submit", disabled: !pasted.edits.has(name) }),
+        source && confirmed(`forget ${name}`, t("settings.secret_delete"), t("settings.forget_secret", { name }), forget),
       ),
     h("p.hint", null, t(`settings.${isFixed ? "secret_environment_hint" : canSet ? "secret_hint" : "only_local"}`)),
   );
 }
 
 /** For a whole connection, as `connections.get` gives it. */
-export const secretForms = ({ secrets = [] }, wanted = () => true) => secrets.filter(wanted).map(secretForm);
+export const secretForms = (connection) => (connection.secrets ?? []).map((secret) => secretForm(connection, secret));
 
 export function loginForm({ name, login }) {
   if (!login) return null;

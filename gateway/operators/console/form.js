@@ -3,6 +3,7 @@
 import { button, chip, command, errorText, notice, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { Drafts } from "./drafts.js";
+import { harmless } from "./guard.js";
 import { sentence, t } from "./language.js";
 import { respond } from "./screen.js";
 import { catchUpWithSettings, isOnline, link, onChange, store } from "./store.js";
@@ -100,7 +101,7 @@ export class Form {
   /** True once saved. What was changed meanwhile is still to be saved. */
   async save(method, params) {
     const sent = new Map(this.edits);
-    if (!(await this.#send(method, params))) return false;
+    if (!(await this.send(method, params))) return false;
     for (const [name, value] of sent) if (this.edits.get(name) === value) this.edits.delete(name);
     stored.delete(this.id);
     toast(() => t("config.saved"));
@@ -115,13 +116,14 @@ export class Form {
   async preview(changes) {
     const params = { version: store.config.version, changes };
     const sent = JSON.stringify([...this.edits]);
-    const result = await this.#send("config.preview", params);
+    const result = await this.send("config.preview", params);
     if (!result || sent !== JSON.stringify([...this.edits])) return;
     this.#draft.review = { ...result, params: { ...params, reviewed: result.version } };
     respond(this.idOf("review"));
   }
 
-  async #send(method, params) {
+  /** The result, or nothing once the form says why not. */
+  async send(method, params) {
     const draft = this.#draft;
     if (draft.isBusy) return null;
     Object.assign(draft, { isBusy: true, error: null });
@@ -203,20 +205,49 @@ export class Form {
     return command(style, label, { ...props, disabled: props.disabled || this.#draft.isBusy }, iconName);
   }
 
-  /** It stays in sight while there is something to save. */
-  saveBar() {
-    const isDirty = this.edits.size > 0;
+  /** It stays in sight while there is something to save, here or in the `others` that its submission saves. */
+  saveBar(...others) {
+    const forms = [this, ...others];
+    const isDirty = forms.some((form) => form.edits.size > 0);
     return [
       this.error(),
       h(
         "div.controls.save-bar",
         { class: isDirty && "unsaved", "data-floats": isDirty },
         this.button("primary", t("config.save"), { type: "submit", disabled: !isDirty }),
-        isDirty && button("quiet", t("settings.cancel"), { onclick: () => this.discard() }),
+        isDirty && button("quiet", t("settings.cancel"), { onclick: () => forms.forEach((form) => form.discard()) }),
         isDirty && chip("wait", t("config.unsaved")),
       ),
     ];
   }
+}
+
+/** The id of the one `confirmed` button that waits for its answer. */
+let asking = null;
+
+/** A button for what cannot be undone: it first puts its `question`. */
+export function confirmed(id, label, question, action) {
+  const ask = (next) => {
+    asking = next;
+    respond(encodeURIComponent(id));
+  };
+  const props = { id: encodeURIComponent(id) };
+  if (asking !== id) return command("quiet", label, { ...props, onclick: () => ask(id), ...harmless });
+  const agree = () => {
+    ask(null);
+    action();
+  };
+  return h(
+    "div.stack.tight.question",
+    { ...props, tabindex: -1, role: "group", "aria-label": question },
+    h("p.strong", null, question),
+    h(
+      "div.controls",
+      null,
+      command("plain.danger", t("settings.forget_now"), { onclick: agree }, "trash"),
+      button("quiet", t("settings.cancel"), { onclick: () => ask(null), ...harmless }),
+    ),
+  );
 }
 
 export const group = (title, ...content) => h("fieldset.group", null, h("legend", null, title), content);

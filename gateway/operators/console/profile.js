@@ -82,7 +82,9 @@ function toolList(form, tools, hiddenBy) {
     return form.button("plain.small", t(label), { onclick, disabled: !store.isLocal });
   };
   // Enter would save the form.
-  const onkeydown = (event) => event.key === "Enter" && event.preventDefault();
+  const onkeydown = (event) => {
+    if (event.key === "Enter") event.preventDefault();
+  };
   const more = { onclick: () => showTools({ room: list.room + TOOL_BATCH }), ...harmless };
   return [
     h(

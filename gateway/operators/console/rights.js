@@ -3,10 +3,11 @@
 import { agentsOf, connectionLabel, readOnlyChip } from "./access.js";
 import { button, chip, command } from "./controls.js";
 import { h } from "./dom.js";
-import { Form, change, dropDraft, freeName, group, isUnsaved, nameFault } from "./form.js";
+import { Form, change, confirmed, dropDraft, freeName, group, isUnsaved, nameFault } from "./form.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { t } from "./language.js";
+import { leftoverList } from "./leftovers.js";
 import { keepPlace } from "./place.js";
 import { profileForm, received } from "./profile.js";
 import { reloadButton, review } from "./review.js";
@@ -164,6 +165,24 @@ function row([name, { profile }], isCurrent) {
   );
 }
 
+/** Those that no agent has. */
+function unusedProfiles() {
+  const names = Object.keys(store.config.profiles).filter((name) => !agentsOf(name).length);
+  const one = (name) => {
+    const form = new Form(`remove profile ${name}`);
+    const remove = async () => (await form.edit([change(["profiles", name], null)])) && dropDraft(`profile ${name}`);
+    const question = t("settings.forget_profile", { name });
+    return h(
+      "li.controls",
+      { key: name },
+      h("span.grows", null, t("agents.profile", { name })),
+      confirmed(form.id, t("settings.leftover_forget"), question, remove),
+      form.error(),
+    );
+  };
+  return leftoverList(names.map(one));
+}
+
 export function rights() {
   wantProfiles();
   if (!store.config) return h("p.content.muted", null, t("loading"));
@@ -186,6 +205,7 @@ export function rights() {
         store.isLocal && command("plain.small", t("settings.add_agent"), add, "plus"),
         reloadButton(),
       ),
+      store.isLocal && unusedProfiles(),
     ),
     isAdding && sheet("new agent", t("settings.new_agent"), newAgent()),
     current && agentSheet(current),

@@ -1,6 +1,6 @@
 // Which server a connection leads to: changing it, adding a connection, removing one. Each is reviewed first.
 
-import { accessChanges, accessFields, savedAccess } from "./access.js";
+import { accessChanges, accessFields, firstAccess } from "./access.js";
 import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { Form, change, dropDraft, freeName, group, nameFault, toggled } from "./form.js";
@@ -11,23 +11,27 @@ import { review } from "./review.js";
 import { respond } from "./screen.js";
 import { store } from "./store.js";
 
-/** How each kind is usually reached. A new connection has the safeguards that its connector can give. */
+/** How each kind is usually reached. */
 const USUAL = {
-  uefn: { url: "http://127.0.0.1:8000/mcp", evidence: true },
-  blender: {
-    command: "uvx",
-    args: ["mcp-for-blender"],
-    env: { DISABLE_TELEMETRY: "true" },
-    evidence: true,
-    restore_points: true,
-  },
-  meshy: { url: "https://mcp.meshy.ai/mcp", evidence: true },
-  tripo: { url: "https://msapi.tripo3d.ai/mcp", evidence: true },
-  higgsfield: { url: "https://mcp.higgsfield.ai/mcp", evidence: true },
+  uefn: { url: "http://127.0.0.1:8000/mcp" },
+  blender: { command: "uvx", args: ["mcp-for-blender"], env: { DISABLE_TELEMETRY: "true" } },
+  meshy: { url: "https://mcp.meshy.ai/mcp" },
+  tripo: { url: "https://msapi.tripo3d.ai/mcp" },
+  higgsfield: { url: "https://mcp.higgsfield.ai/mcp" },
   files: {},
   images: {},
   generic: {},
 };
+/** The header or variable in which each kind's servers expect each field of a key. With "", the user names it. */
+const BEARER = { api_key: "Authorization" };
+const KEY_PLACES = {
+  meshy: { url: BEARER, command: { api_key: "MESHY_API_KEY" } },
+  tripo: { command: { api_key: "TRIPO_API_KEY" } },
+  higgsfield: { command: { api_key: "HIGGSFIELD_API_KEY", api_secret: "HIGGSFIELD_SECRET" } },
+  images: { url: BEARER, command: { api_key: "" } },
+  generic: { url: BEARER, command: { api_key: "" } },
+};
+const TABLES = { url: "headers", command: "env" };
 const KEYS = { url: ["url", "headers"], command: ["command", "args", "env", "cwd"] };
 const SIGNS = { env: "=", headers: ":" };
 
@@ -50,6 +54,9 @@ function fieldsOf({ url, command, args, env, headers, cwd }) {
     args: (args ?? []).join("\n"),
     env: table(env, "=").join("\n"),
     cwd: cwd ?? "",
+    api_key: "",
+    api_secret: "",
+    key_variable: "",
   };
 }
 
@@ -63,12 +70,54 @@ function valueOf(form, key) {
   return Object.fromEntries(lines(text).map((line) => pair(line)));
 }
 
-function isSound(form) {
+/** Each field of a key, with its place. A place that the table fills already has its own secret's field. */
+function keyFields(form, kind) {
   const way = form.get("way");
-  const table = way === "url" ? "headers" : "env";
+  const filled = Object.keys(valueOf(form, TABLES[way]) ?? {}).map((name) => name.toLowerCase());
+  const places = Object.entries(KEY_PLACES[kind]?.[way] ?? {});
+  return places.filter(([field, place]) => form.get(field) || !place || !filled.includes(place.toLowerCase()));
+}
+
+/** As entries of the table. A key is often copied with the words before it. */
+function typedKeys(form, kind) {
+  const entry = ([field, place]) => {
+    const name = place || form.get("key_variable").trim();
+    const pasted = unquoted(form.get(field)).replace(/^(authorization: *)?bearer +/i, "");
+    const key = unquoted(pasted.startsWith(`${name}=`) ? pasted.slice(name.length + 1) : pasted);
+    const literal = key.split("${").join("${$}{");
+    return [name, form.get("way") === "url" ? `Bearer ${literal}` : literal];
+  };
+  return keyFields(form, kind)
+    .filter(([field]) => form.get(field).trim())
+    .map(entry);
+}
+
+function settingOf(form, kind, key) {
+  const keys = key === TABLES[form.get("way")] ? typedKeys(form, kind) : [];
+  return keys.length ? { ...valueOf(form, key), ...Object.fromEntries(keys) } : valueOf(form, key);
+}
+
+/** Shares out a whole command line among the fields. Only the gateway knows which paths exist. */
+async function splitCommand(form) {
+  const line = form.get("command").trim();
+  if (form.get("way") !== "command" || !form.edits.has("command") || !/\s/.test(line)) return true;
+  const parts = await form.send("config.split_command", { line });
+  if (!parts || line !== form.get("command").trim()) return false;
+  const { args, env } = fieldsOf(parts);
+  const typedArgs = form.edits.get("args") ?? "";
+  form.set("command", /\s/.test(parts.command) ? `"${parts.command}"` : parts.command);
+  if (args) form.set("args", args.endsWith(typedArgs.trim()) ? args : `${args}\n${typedArgs}`);
+  if (env) form.set("env", `${form.get("env")}\n${env}`.trim());
+  return true;
+}
+
+function isSound(form, kind) {
+  const way = form.get("way");
+  const table = TABLES[way];
   const faults = [
     [way, !valueOf(form, way) && `${way}_missing`],
     ["url", way === "url" && !/^(https?:\/\/\S|\$\{)/i.test(valueOf(form, "url")) && "url_missing"],
+    ["key_variable", typedKeys(form, kind).some(([name]) => !name) && "key_variable_missing"],
     [table, lines(form.get(table)).some((line) => line.indexOf(SIGNS[table]) < 1) && `${table}_wrong`],
   ];
   const [name, fault] = faults.find(([, found]) => found) ?? [];
@@ -76,7 +125,7 @@ function isSound(form) {
   return !name;
 }
 
-function serverFields(form) {
+function serverFields(form, kind) {
   const field = (key) => {
     const isList = key === "args" || key in SIGNS;
     const props = isList ? { tag: "textarea", rows: Math.max(2, form.get(key).split("\n").length) } : {};
@@ -86,8 +135,15 @@ function serverFields(form) {
       ...props,
     });
   };
+  const keyField = ([name, place]) => [
+    form.field(name, t(`settings.${name}`), t(`settings.api_key_${form.get("way")}_hint`), { type: "password" }),
+    !place &&
+      form.get(name) &&
+      form.field("key_variable", t("settings.variable"), t("settings.variable_hint"), { class: "code" }),
+  ];
   const way = (value) => form.check("way", t(`settings.way_${value}`), null, { value });
-  return [group(t("settings.way"), way("url"), way("command")), KEYS[form.get("way")].map(field)];
+  const [first, ...others] = KEYS[form.get("way")].map(field);
+  return [group(t("settings.way"), way("url"), way("command")), first, keyFields(form, kind).map(keyField), others];
 }
 
 function nextStep(form, ...others) {
@@ -98,14 +154,16 @@ export function serverForm({ name, kind }) {
   const saved = store.config?.connections?.[name];
   if (!saved || kind === "files") return null;
   const form = new Form(`server ${name}`, fieldsOf(saved), { holdsSecrets: true });
-  const submit = () => {
-    if (!form.edits.size || !isSound(form)) return;
+  const submit = async () => {
+    if (!form.edits.size || !(await splitCommand(form)) || !isSound(form, kind)) return;
     const way = form.get("way");
     const isSwitch = form.edits.has("way");
     const gone = isSwitch ? (way === "url" ? KEYS.command : [...KEYS.url, "oauth"]) : [];
-    const edited = KEYS[way].filter((key) => form.edits.has(key));
+    const hasKey = typedKeys(form, kind).length > 0;
+    const edited = KEYS[way].filter((key) => form.edits.has(key) || (hasKey && key === TABLES[way]));
+    if (!edited.length) return form.discard();
     const own = (key, value) => change(["connections", name, key], value);
-    form.preview([...edited.map((key) => own(key, valueOf(form, key))), ...gone.map((key) => own(key, null))]);
+    form.preview([...edited.map((key) => own(key, settingOf(form, kind, key))), ...gone.map((key) => own(key, null))]);
   };
   const ontoggle = ({ target }) => (target.open ? unfolded.add(name) : unfolded.delete(name));
   const done = () => {
@@ -122,7 +180,7 @@ export function serverForm({ name, kind }) {
     "details.fold",
     { key: form.id, tabindex: -1, open: unfolded.has(name), ontoggle },
     h("summary", null, icon("chevron"), t("settings.change_server")),
-    form.review ? review(form, { done }) : form.element(submit, serverFields(form), controls),
+    form.review ? review(form, { done }) : form.element(submit, serverFields(form, kind), controls),
   );
 }
 
@@ -136,7 +194,7 @@ export function removal({ name }) {
     const others = Object.entries(store.config.profiles).flatMap(mentions).filter(Boolean);
     form.preview([change(["connections", name], null), ...others]);
   };
-  const done = () => ["settings", "server"].forEach((part) => dropDraft(`${part} ${name}`));
+  const done = () => ["settings", "server", "secrets", "paid"].forEach((part) => dropDraft(`${part} ${name}`));
   if (form.review) return review(form, { label: t("settings.remove_now"), note: t("settings.remove_note"), done });
   return nextStep(form, form.button("plain.danger", t("settings.remove_connection"), { onclick }, "trash"));
 }
@@ -145,39 +203,37 @@ export function removal({ name }) {
 export function newConnection(leave) {
   const choice = new Form("new kind", { kind: "uefn" });
   const kind = choice.get("kind");
-  const usual = USUAL[kind];
   const taken = store.connections.map(({ name }) => name);
-  const saved = { ...fieldsOf(usual), name: kind === "generic" ? "" : freeName(kind, taken), ...savedAccess("*") };
-  const form = new Form("new connection", saved, { holdsSecrets: true });
-  const name = form.get("name").trim();
-  const submit = () => {
+  const common = new Form("new connection", { name: kind === "generic" ? "" : freeName(kind, taken), ...firstAccess() });
+  // Each kind has its own fields, so that what was typed for one service never goes to another.
+  const form = new Form(`new ${kind}`, fieldsOf(USUAL[kind]), { holdsSecrets: true });
+  const name = common.get("name").trim();
+  const submit = async () => {
     const fault = nameFault(name, taken);
-    if (fault) return form.refuse("name", fault);
-    if (kind !== "files" && !isSound(form)) return;
+    if (fault) return common.refuse("name", fault);
+    if (kind !== "files" && !((await splitCommand(form)) && isSound(form, kind))) return;
     const keys = kind === "files" ? [] : KEYS[form.get("way")];
     const table = [
       ["kind", kind],
-      ...keys.map((key) => [key, valueOf(form, key)]),
+      ...keys.map((key) => [key, settingOf(form, kind, key)]),
       ["confirm_risky", !["files", "images"].includes(kind)],
-      ...["evidence", "restore_points"].map((key) => [key, usual[key]]),
     ];
     const value = Object.fromEntries(table.filter(([, item]) => item));
-    form.preview([change(["connections", name], value), ...accessChanges(form, name)]);
+    form.preview([change(["connections", name], value), ...accessChanges(common, name)]);
   };
   const close = (added) => {
-    form.discard();
-    choice.discard();
+    for (const each of ["kind", "connection", ...Object.keys(USUAL)]) dropDraft(`new ${each}`);
     leave(added);
   };
   if (form.review) return review(form, { label: t("settings.add_now"), done: () => close(name) });
   const options = Object.keys(USUAL).map((word) => [word, named("kind", word)]);
-  return form.element(
+  return common.element(
     submit,
     choice.field("kind", t("settings.key_kind"), t(`settings.about_${kind}`), { tag: "select", options }),
-    form.field("name", t("settings.name"), t("settings.connection_name_hint"), { maxlength: 48 }),
-    kind !== "files" && serverFields(form),
+    common.field("name", t("settings.name"), t("settings.connection_name_hint"), { maxlength: 48 }),
+    kind !== "files" && serverFields(form, kind),
     h("hr"),
-    accessFields(form),
+    accessFields(common),
     nextStep(
       form,
       form.button("primary", t("settings.next"), { type: "submit" }),

@@ -214,20 +214,28 @@ def test_a_connection_is_added_pinned_shared_out_and_removed(project, open_conso
         "args": args,
         "env": {"API_KEY": "${UEFN_API_KEY}"},
         "confirm_risky": True,
-        "evidence": True,
     }
 
     panel = console.connection("uefn", "Configuration")
+    expect(panel.get_by_label("Show what each change really did")).to_be_checked()
+    press(panel.get_by_label("Show what each change really did"))
     press(panel.get_by_label("Only “Lagoon”"))
     press(panel.get_by_label("Profile builder"))
     press(button(panel, "Save"))
     expect(page.get_by_text("Not saved yet")).to_have_count(0)
     assert operator.connection("uefn")["expected_project"] == "Lagoon"
+    assert written(project)["connections"]["uefn"]["evidence"] is False
     assert project.agent().call("uefn_spawn").verdict == ("refused", "no_access")
 
     console.go("Agents")
     page.locator(".connection", has_text="bob").click()
     press(button(sheet, "Tools: 2 of 4"))
+    search = sheet.get_by_role("searchbox")
+    search.press_sequentially("raze\n")
+    expect(sheet.locator(".tool-choice code")).to_have_text(["uefn_raze"])
+    search.press("Control+a")
+    search.press("Backspace")
+    console.tab_to(button(sheet, "Tick all"))
     expect(sheet.get_by_label("uefn_save")).to_be_disabled()
     for label in ("uefn_spawn", "uefn_raze", "Hide the tools named “*_save”", "Read-only"):
         press(sheet.get_by_role("checkbox", name=label))
@@ -254,6 +262,84 @@ def test_a_connection_is_added_pinned_shared_out_and_removed(project, open_conso
     left = written(project)
     assert not left.get("connections") and left["profiles"]["narrow"]["connections"] == []
     assert list(left["agents"]) == ["ada"]
+
+    for view, names in (("Connections", ["UEFN_API_KEY", "Accepted tools"]), ("Agents", ["narrow"])):
+        console.go(view)
+        page.get_by_text(f"No longer used ({len(names)})").click()
+        for name in names:
+            row = page.locator(".leftovers li", has_text=name)
+            press(button(row, "Delete"))
+            assert console.violations() == []
+            press(button(row, "Delete for good"))
+            expect(row).to_have_count(0)
+    assert list(written(project)["profiles"]) == ["builder"]
+    assert not [*project.state.folder.glob("secrets/*.json"), *project.state.folder.glob("tools/*.json")]
+
+
+def test_a_creator_adds_a_paid_service_with_a_key_and_a_pasted_command(project, hosted, open_console):
+    hosted.access.add(f"{KEY}:b==")
+    project.stub("shop")
+    line = " ".join([sys.executable, *project.config["connections"].pop("shop")["args"]])
+    project.config["profiles"]["builder"]["connections"] = []
+    operator = project.serve()
+    console = open_console(operator)
+    page, sheet = console.page, console.page.locator("#sheet")
+    key = sheet.get_by_label("API key")
+
+    def add():
+        press(button(sheet, "Continue"))
+        press(button(sheet, "Add this connection"))
+        expect(sheet.locator(".section-head .good")).to_be_visible()
+
+    console.go("Connections")
+    press(button(page, "Add a connection"))
+    sheet.get_by_label("Kind").select_option("meshy")
+    key.press_sequentially("for-meshy")
+    sheet.get_by_label("Kind").select_option("generic")
+    expect(key).to_have_value("")
+    sheet.get_by_label("Name", exact=True).press_sequentially("web")
+    sheet.get_by_label("Address", exact=True).press_sequentially(hosted.url)
+    key.press_sequentially(f"Bearer {KEY}:b==")
+    assert console.violations() == []
+    add()
+    assert project.agent().call("web_look").state == "succeeded"
+
+    press(button(page, "Add a connection"))
+    sheet.get_by_label("Kind").select_option("generic")
+    sheet.get_by_label("Name", exact=True).press_sequentially("shop")
+    press(sheet.get_by_label("By starting a program"))
+    sheet.get_by_label("Program", exact=True).fill(line)
+    key.press_sequentially(f"{KEY}\n")
+    expect(sheet.get_by_label("Name of the key")).to_be_focused()
+    page.keyboard.type("SHOP_API_KEY")
+    press(sheet.get_by_label("Profile builder"))
+    add()
+    expect(sheet).to_contain_text("No agent can use it")
+    assert KEY not in project.path.read_text("utf-8")
+
+    console.connection("shop", "Tools").get_by_role("button", name="shop_look").click()
+    press(sheet.get_by_label("This tool costs money"))
+    press(button(sheet, "Save"))
+    expect(page.get_by_text("Not saved yet")).to_have_count(0)
+    assert operator("tools.classify", connection="shop", tool="look")["paid"]
+
+    # A pasted secret outlasts a change of tab, and the main Save takes it too.
+    hosted.access.clear()
+    hosted.access.add("the-next-key")
+    console.connection("web", "Configuration").get_by_label("Secret WEB_TOKEN").press_sequentially(
+        "the-next-key"
+    )
+    console.connection("web", "Tools")
+    press(console.connection("web", "Configuration").get_by_label("Never ask"))
+    press(button(sheet, "Save"))
+    expect(page.get_by_text("Not saved yet")).to_have_count(0)
+    operator.connection("web")
+    assert project.agent().call("web_build").state == "succeeded"
+    press(button(sheet, "Forget it"))
+    expect(sheet).to_contain_text("You would need your own copy")
+    assert operator.connection("web")["secrets"][0]["source"] == "vault"
+    press(button(sheet, "Delete for good"))
+    expect(sheet).to_contain_text("Missing")
 
 
 def test_a_login_starts_from_the_health_tab(project, hosted, open_console):
