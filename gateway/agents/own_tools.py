@@ -7,6 +7,7 @@ from ..core.calls import FINDINGS, SHORTEST_NOTE, UNSENT, Call
 from ..core.rules import strictest
 from ..gate import Conflict, Inspection, NotFound
 from ..gate.ids import new_id
+from ..gate.open_project import open_just_now
 from ..journal.engine import JournalError
 from ..project import Project
 from ..protocol import wire
@@ -90,7 +91,7 @@ async def call_own_tool(project: Project, exchange: Exchange, name: str, argumen
         if name == "gateway_status" and arguments.get("instructions"):
             text = _instructions(project, exchange, arguments["instructions"])
         elif name == "gateway_status":
-            text = _status(project, exchange)
+            text = await _status(project, exchange)
         elif name == "gateway_plan":
             text = await _plan(project, exchange, arguments.get("steps"))
         else:
@@ -139,9 +140,11 @@ async def _wait(project: Project, exchange: Exchange, arguments: Json) -> None:
     await wait_and_answer(project, exchange, tracked, last_round + 1 if isinstance(last_round, int) else 2)
 
 
-def _status(project: Project, exchange: Exchange) -> str:
+async def _status(project: Project, exchange: Exchange) -> str:
     gate = project.gate
     grant = gate.grant(exchange.agent)
+    own = [each for each in project.upstreams.connections.values() if each.name in grant.connections]
+    open_projects = {each.name: await open_just_now(each) for each in own}
     status = gate.status()
     return wire.text(
         {
@@ -160,11 +163,10 @@ def _status(project: Project, exchange: Exchange) -> str:
                     "name": each.name,
                     "state": each.state,
                     "error": render(each.error) if each.error else None,
-                    "open_project": each.open_project,
+                    "open_project": open_projects[each.name],
                     "has_instructions": bool(each.greeting.instructions),
                 }
-                for each in project.upstreams.connections.values()
-                if each.name in grant.connections
+                for each in own
             ],
         }
     )

@@ -292,6 +292,10 @@ class Operator:
         """Look again at what a call with an unknown result has changed."""
         return cast(Call, self._request("calls.survey", {"id": call_id}, patient=True))
 
+    def add_project(self, call_id: str) -> Call:
+        """Make what was open when a call was refused (`wrong_project`) this project's too."""
+        return cast(Call, self.request("calls.add_project", id=call_id))
+
     def summary(self, since: float, until: float | None = None, agent: str | None = None) -> Summary:
         """What a period's mutations changed and cost."""
         return cast(

@@ -90,6 +90,8 @@ class Call(Classification):
     has_late_answer: bool
     note: NotRequired[str | None]
     restorable: NotRequired[bool]
+    open_project: NotRequired[str | None]
+    may_add_project: NotRequired[bool]
     no_way_back: NotRequired[str | None]
     no_way_back_code: NotRequired[MessageCode | None]
     restores: NotRequired[str | None]

@@ -11,8 +11,9 @@ from ..core.dispatcher import Describer, Dispatcher
 from ..core.file_surveys import Edit, FileSurvey
 from ..core.matching import Names, Scalar
 from ..core.message import Message, verbatim
+from ..core.probes import Probe
 from ..core.replies import Replies, ReplyRule, Wrapper
-from ..core.rulebook import Probe, Rule, Rulebook
+from ..core.rulebook import Rule, Rulebook
 from ..core.surveys import Balance, Look, Survey
 from .model import Config
 from .rule_file import (
@@ -20,6 +21,7 @@ from .rule_file import (
     DispatcherTable,
     FileSurveyTable,
     NamedReadTable,
+    ProjectTable,
     RuleFile,
     RuleTable,
     SurveyTable,
@@ -42,8 +44,10 @@ def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
     if kind != "generic":
         files.append((_built_in(kind), Message("classify.connector", kind=kind)))
     tables = [file for file, _ in files]
-    if own_rules and any(survey.script for survey in tables[0].surveys):
-        raise mistake(own_rules, ("surveys", "script"), Message("config.own_script"))
+    if own_rules:
+        for key, looks in (("surveys", tables[0].surveys), ("project", tables[0].project)):
+            if any(table.script for table in looks):
+                raise mistake(own_rules, (key, "script"), Message("config.own_script"))
     overlap = all(file.overlap for file in tables)
     return Rulebook(
         kind=kind,
@@ -66,17 +70,7 @@ def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
         ),
         pictures=tuple(Look(table.tool, table.arguments) for file in tables for table in file.pictures),
         presence=tuple(Look(table.tool, table.arguments) for file in tables for table in file.presence),
-        probes=tuple(
-            Probe(
-                probe.tool,
-                frozenset(probe.needs),
-                probe.arguments,
-                probe.text_field,
-                tuple(map(re.compile, probe.patterns)),
-            )
-            for file in tables
-            for probe in file.project
-        ),
+        probes=tuple(_probe(table) for file in tables for table in file.project),
     )
 
 
@@ -159,16 +153,21 @@ def _file_survey(table: FileSurveyTable) -> FileSurvey:
     )
 
 
+def _look(table: SurveyTable | ProjectTable) -> Look:
+    if not table.script:
+        return Look(table.tool, table.arguments)
+    arguments = {**table.arguments, table.script_argument: built_in_script(table.script)}
+    return Look(table.tool, arguments, is_script=True)
+
+
+def _probe(table: ProjectTable) -> Probe:
+    patterns = tuple(map(re.compile, table.patterns))
+    return Probe(_look(table), table.text_field, patterns, table.tells, frozenset(table.needs), table.after)
+
+
 def _survey(table: SurveyTable) -> Survey:
-    look = Look(table.tool, table.arguments)
-    if table.script:
-        look = Look(
-            table.tool,
-            {**table.arguments, table.script_argument: built_in_script(table.script)},
-            is_script=True,
-        )
     return Survey(
-        look=look,
+        look=_look(table),
         tools=Names.of(table.names or ["*"]),
         except_tools=Names.of(table.except_names),
         operations=Names.of(table.operations) if table.operations else None,

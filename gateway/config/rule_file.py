@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from ..core.marked_names import Mark
 from ..core.matching import Scalar
 from ..core.message import Message, verbatim
+from ..core.probes import Tells
 from ..core.server import VERSION
 from ..errors import BadValue
 from ..text.catalog import entry
@@ -136,6 +137,10 @@ class ProjectTable(Table):
     tool: str
     needs: list[str] = []
     arguments: dict[str, Any] = {}
+    tells: Annotated[Tells, Keyword] = "name"
+    script: str | None = None
+    script_argument: str = "code"
+    after: str = ""
     text_field: str
     patterns: Annotated[list[Pattern], Field(min_length=1)] = ["(.*)"]
 

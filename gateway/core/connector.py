@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from .marked_names import Mark
 from .matching import Names, Scalar, meets
 from .message import Message
+from .probes import Probe
 from .server import Server
 from .surveys import Look, Plan
 
@@ -153,10 +154,6 @@ class Connector:
         """Every request that the gateway may make by itself, on a server that has `tools`."""
         return []
 
-    def project_probes(self, tools: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
+    def project_probes(self, tools: Collection[str]) -> list[Probe]:
         """The reads that tell which project is open, to try in turn: they differ between versions."""
         return []
-
-    def project_name(self, result: Mapping[str, Any]) -> str | None:
-        """The open project, from the probe's result."""
-        return None

@@ -1,6 +1,5 @@
 """The connector that rule files describe."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 from .classify import CACHE_SIZE
 from .connector import Connector, Effect, ReplyMeaning, Ruling
 from .dispatcher import Dispatcher
-from .matching import Conditions, Names, meets, objects_in, texts_at
+from .matching import Conditions, Names, meets
 from .message import Message
-from .replies import JSON_LIMIT, WINDOW, Replies
+from .probes import Probe
+from .replies import Replies
 from .server import Server
 from .surveys import Balance, Look, Plan, Survey
 
@@ -44,26 +44,6 @@ class Rule:
         if self.operations is None:
             return tool in self.tools
         return tool in self.tools and operation is not None and operation in self.operations
-
-
-@dataclass(frozen=True, slots=True)
-class Probe:
-    """A read that tells which project is open, and where its answer holds the name."""
-
-    tool: str
-    needs: frozenset[str]
-    arguments: Mapping[str, Any]
-    path: str
-    patterns: tuple[re.Pattern[str], ...]
-
-    def name_in(self, data: Mapping[str, Any]) -> str | None:
-        texts = texts_at(data, self.path)
-        for pattern in self.patterns:
-            matches = (pattern.match(text, 0, WINDOW) for text in texts)
-            if names := {name for found in matches if found and (name := (found[1] or "").strip())}:
-                # Of two names, either could be the wrong project.
-                return names.pop() if len(names) == 1 else None
-        return None
 
 
 @dataclass
@@ -180,15 +160,11 @@ class Rulebook(Connector):
         looks = [survey.look for survey in self._surveys_on(tools)]
         looks += [balance.look for balance in self.balances if balance.look.tool in tools]
         looks += [look for look in (*self.pictures, *self.presence) if look.tool in tools]
-        return looks + [Look(tool, arguments) for tool, arguments in self.project_probes(tools)]
+        return looks + [probe.look for probe in self.project_probes(tools)]
 
-    def project_probes(self, tools: Collection[str]) -> list[tuple[str, dict[str, Any]]]:
+    def project_probes(self, tools: Collection[str]) -> list[Probe]:
         # One tool only, so that a project's name never depends on which read happened to answer.
-        usable = [probe for probe in self.probes if all(name in tools for name in (probe.tool, *probe.needs))]
-        return [(probe.tool, dict(probe.arguments)) for probe in usable if probe.tool == usable[0].tool]
-
-    def project_name(self, result: Mapping[str, Any]) -> str | None:
-        if result.get("isError"):
-            return None
-        objects = objects_in(result, JSON_LIMIT)
-        return next(filter(None, (probe.name_in(data) for probe in self.probes for data in objects)), None)
+        usable = [
+            each for each in self.probes if all(name in tools for name in (each.look.tool, *each.needs))
+        ]
+        return [probe for probe in usable if probe.look.tool == usable[0].look.tool]

@@ -10,7 +10,7 @@ from ..protocol import wire
 from ..upstream.connection import Connection
 from . import transitions
 from .context import Context
-from .open_project import learn_open_project
+from .open_project import declare_project, learn_open_project
 
 CANNOT_REPLY = {"error": {"code": wire.INTERNAL_ERROR, "message": "The user cannot reply."}}
 
@@ -25,6 +25,7 @@ def follow_changes(context: Context) -> None:
     upstreams.on_dialed.append(partial(_ask_again, context))
     upstreams.on_change.append(partial(_ask_again, context))
     upstreams.on_change.append(partial(_publish_health, context))
+    upstreams.on_dialed.append(lambda connection: context.tasks.spawn(declare_project, connection))
     upstreams.on_ready.append(lambda connection: context.tasks.spawn(learn_open_project, connection))
 
 

@@ -18,7 +18,7 @@ from ..journal.transaction import Transaction
 from ..protocol import wire
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
-from . import findings, inspecting, named_operators, presence, transitions
+from . import findings, inspecting, named_operators, open_project, presence, transitions
 from .context import Context, rules_of
 from .errors import Conflict, NotFound
 from .findings import Inspection, Objection
@@ -181,6 +181,14 @@ class Gate:
         if not self.is_own(call):
             raise Conflict(Message("evidence.elsewhere", id=call.id, machine=call.machine), call)
         await self._surveyor.again(call)
+
+    async def add_project(self, call_id: str) -> None:
+        """Make what was open when a call was refused this project's too."""
+        if not (call := await self.find(call_id)):
+            raise NotFound(Message("gate.no_such_call", id=call_id))
+        if not self.is_own(call):
+            raise Conflict(Message("open_project.elsewhere", id=call.id, machine=call.machine), call)
+        await open_project.add_project(self._context.upstreams.connections.get(call.connection), call)
 
     def watch_editors(self, connections: Iterable[Connection]) -> None:
         """Look, in the background, at those that have not been checked lately."""

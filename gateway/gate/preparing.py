@@ -11,7 +11,7 @@ from ..protocol.wire import Json
 from ..upstream.connection import Connection
 from ..upstream.link import Link
 from .keepers import NoPoint, Site
-from .open_project import check_open_project
+from .open_project import can_ask, check_open_project
 from .restore_points import RestorePoints, keeper_of, why_no_point
 from .restoring import Restorer, Way
 from .surveying import FirstSurvey, Surveyor, plan_for
@@ -40,18 +40,14 @@ class Preparer(NamedTuple):
     def has_work(call: Call, connection: Connection, link: Link) -> bool:
         if not call.mutating:
             return False
-        is_watched = (
-            connection.takes_surveys or connection.keeps_points or connection.settings.expected_project
-        )
+        is_watched = connection.takes_surveys or connection.keeps_points or can_ask(connection)
         return bool(link.checks_calls or is_watched or call.restores)
 
     async def prepare(self, turn: Turn, link: Link, call: Call, params: Json) -> Ready:
         """Raises `NotSent` or `Declined` if the call is not to leave."""
         if not self.has_work(call, turn.connection, link):
             return Ready(link, params, no_way_back=call.no_way_back)
-        if expected := turn.connection.settings.expected_project:
-            await check_open_project(turn, link, expected)
-        open_project = turn.connection.open_project
+        open_project = await check_open_project(turn, link) if can_ask(turn.connection) else None
         try:
             return (await self._keep_and_survey(turn, link, call, params))._replace(open_project=open_project)
         except BaseException:  # Cancelled or declined, perhaps after its point was made.

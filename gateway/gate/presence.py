@@ -12,6 +12,7 @@ from ..upstream.health import is_local
 from ..upstream.link import NOBODY, Link, Lost, NotSent
 from . import sending
 from .context import Context
+from .open_project import ask_open_project
 from .scripts import run_script
 from .sending import NotARead
 from .turns import Turn
@@ -68,5 +69,7 @@ async def _check(connection: Connection, link: Link) -> None:
                 method = "server/discover" if link.version == wire.MODERN else "ping"
                 with anyio.move_on_after(PATIENCE_SECONDS):
                     await sending.send_request(turn, link, method, {}, NOBODY)
+            if not connection.editor.is_closed:
+                await ask_open_project(turn, link)
     finally:
         connection.editor.is_being_checked, connection.editor.checked_at = False, elapsed()

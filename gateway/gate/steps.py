@@ -13,6 +13,7 @@ from ..upstream.connection import Connection
 from ..upstream.link import Declined, NotSent
 from . import previews, transitions
 from .context import Context
+from .open_project import can_ask, open_just_now
 from .preparing import Preparer, Ready
 from .rounds import Rounds
 from .tracking import TrackedCall
@@ -75,18 +76,21 @@ class Steps:
         return not self._preparer.has_work(self._call, self._connection, link) and self._turn.take_if_free()
 
     async def _record(self) -> None:
-        """A call that will be held is queued first if it can have a diff, so that its card comes whole."""
-        preview = None
-        if make_preview := self._previewer():
+        """A call that will be held is queued first if its card can show a diff or what is open."""
+        preview, open_project = None, self._call.open_project
+        make_preview = self._previewer()
+        is_asked_about = self._call.mutating and self._call.needs_approval and can_ask(self._connection)
+        if make_preview or is_asked_about:
             is_to_hold = await self._stores.apply_or_hold_back(self._tracked, transitions.queue_for_preview)
             if not is_to_hold or self._call.finished:
                 return
             try:
                 with self._tracked.interruptible():
-                    preview = await make_preview()
+                    open_project = await open_just_now(self._connection)
+                    preview = await make_preview() if make_preview else None
             except Declined as error:
                 await self._end_unsent(error)
-        await self._stores.apply_or_hold_back(self._tracked, transitions.admit, preview)
+        await self._stores.apply_or_hold_back(self._tracked, transitions.admit, preview, open_project)
 
     def _previewer(self) -> Callable[[], Awaitable[str | None]] | None:
         context, link = self._context, self._connection.ready_link()

@@ -129,9 +129,9 @@ def _obeying(call: Call, verdict: Verdict, now: float) -> Call:
 # A call's own steps
 
 
-def admit(store: Store, rules: Rules, call: Call, preview: str | None) -> None:
-    """Refuse, hold or queue a call that is new, or that was queued while its preview was made."""
-    call = _current(store, call)
+def admit(store: Store, rules: Rules, call: Call, preview: str | None, open_project: str | None) -> None:
+    """Refuse, hold or queue a call that is new, or that was queued while its card was made."""
+    call = _current(store, call)._replace(open_project=open_project)
     if call.state in ("new", "queued"):
         if preview:
             store.attach(call.id, "preview", preview.encode(), inline=True)

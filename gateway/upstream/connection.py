@@ -74,7 +74,8 @@ class Connection:
         self.state: Literal["starting", "ready", "down"] = "starting"
         self.error: Message | None = None
         self.open_project: str | None = None
-        self.editor = Editor(partial(host.changed, self))
+        self.editor = Editor(self._editor_changed)
+        self.state_folder = host.state
         self.link: Link | None = None
         self.log: deque[str] = deque(maxlen=LOG_LINES)
         self.start_log: deque[str] = deque(maxlen=LOG_LINES)
@@ -241,6 +242,11 @@ class Connection:
             self.open_project = name
             self._host.changed(self)
 
+    def _editor_changed(self) -> None:
+        if self.editor.is_closed:
+            self.open_project = None
+        self._host.changed(self)
+
     def check_alive(self, link: Link) -> None:
         """After a call met its deadline: a server that the gateway started is restarted if it is frozen."""
         if self.settings.command and link is self.link and link is not self._doubted:
@@ -308,6 +314,7 @@ class Connection:
             return not died_of_the_probe
         finally:
             self.link = None
+            self.set_open_project(None)
             self._followed.cancel()
             if link and _in_use(link):
                 self._host.tasks.spawn(self._retire, link)

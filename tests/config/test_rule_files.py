@@ -53,9 +53,8 @@ def test_the_manuals_examples_make_one_working_file(load):
     assert not judge(connector, "run", module="Transport", command="Play").locks
     assert connector.read_reply("run", failure("Error: Studio is not running")) == "not_sent"
     assert connector.read_reply("run", failure("Error: HTTP 502")) == "unknown"
-    assert (
-        connector.project_name({"structuredContent": {"session": {"path": "C:/Songs/Tide.song"}}}) == "Tide"
-    )
+    (probe,) = connector.project_probes(tools)
+    assert probe.read({"structuredContent": {"session": {"path": "C:/Songs/Tide.song"}}}) == "Tide"
 
 
 @pytest.mark.parametrize("page", ["uefn", "blender", "meshy", "tripo", "higgsfield", "images"])

@@ -6,6 +6,7 @@ No thread runs and no real time counts, so a seed gives the same history on any 
 import asyncio
 import json
 import queue
+import re
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ import anyio
 
 from ecluse.core.connector import Connector
 from ecluse.core.matching import Names
+from ecluse.core.probes import Probe
 from ecluse.core.surveys import Look, Plan, Survey
 from ecluse.journal import sqlite, writer
 from ecluse.journal.engine import JournalError
@@ -154,10 +156,7 @@ class Editor(Connector):
     supports_evidence = True
 
     def project_probes(self, tools):
-        return [("which", {})]
-
-    def project_name(self, result):
-        return result.get("project")
+        return [Probe(Look("which", {}), "project", (re.compile("(.*)"),))]
 
     def survey_plan(self, tool, arguments, paid, tools):
         return Plan((Survey(Look("count", {}), Names.of(["*"]), "things", "name"),))
@@ -245,7 +244,8 @@ class FakeLink(Link):
         else:
             self._judge.probed(params["name"])
             await self._servers.delay("probe")
-            result = {"project": "another" if self._servers.goes_wrong(0.5) else "harbour"}
+            name = "another" if self._servers.goes_wrong(0.5) else "harbour"
+            result = {"structuredContent": {"project": name}}
         return Reply({"result": result}, json.dumps({"result": result}).encode())
 
     async def _call(self, call_id, params, listener):

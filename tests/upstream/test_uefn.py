@@ -7,6 +7,7 @@ import pytest
 from ecluse.config.connectors import load_connector
 from ecluse.core.classify import Policy, classify
 from ecluse.core.connector import Ruling
+from ecluse.core.surveys import Look
 
 DEVICES = "ValkyrieFortniteToolset.DeviceToolset"
 SESSION = "ValkyrieFortniteToolset.SessionToolset"
@@ -163,17 +164,21 @@ def verse_root(*names):
         (answer({"project_name": "Harbour"}, isError=True), None),
         (answer({"world_name": "Harbour", "actor_count": 3}), "Harbour"),
         (answer({"world_name": None}), None),
+        (answer({"world_name": "Untitled_1"}), None),
+        (answer({"project_name": "Temp"}), None),
         ({"content": "Harbour"}, None),
     ],
 )
 def test_the_open_project_is_read_from_each_servers_answer(policy, result, name):
-    assert policy.connector.project_name(result) == name
+    assert next(filter(None, (probe.read(result) for probe in policy.connector.probes)), None) == name
 
 
 def test_each_server_is_asked_with_reads_of_its_own(policy):
-    probes = policy.connector.project_probes
-    assert probes({"get_level_info", "get_project_info"}) == [("get_project_info", {})]
-    assert probes({"get_level_info"}) == [("get_level_info", {})]
-    assert probes({"ping"}) == probes({"call_tool"}) == []
-    epic = probes({"call_tool", "describe_toolset", "list_toolsets"})
-    assert [judge(policy, arguments).effect for _, arguments in epic] == ["read", "read"]
+    def looks(*tools):
+        return [probe.look for probe in policy.connector.project_probes(tools)]
+
+    assert looks("get_level_info", "get_project_info") == [Look("get_project_info", {})]
+    assert looks("get_level_info") == [Look("get_level_info", {})]
+    assert looks("ping") == looks("call_tool") == []
+    epic = looks("call_tool", "describe_toolset", "list_toolsets")
+    assert [judge(policy, look.arguments).effect for look in epic] == ["read", "read"]
