@@ -132,7 +132,7 @@ def test_meshy_resends_before_0_6_3(version, resends):
         ("Creative Lab lamp prototype failed: x. So only the 6-credit prototype was charged.", "tool_error"),
         ("Creative Lab lamp prototype did not finish in 300s. The prototype was charged.", "unknown"),
         ("Invalid request. Please check your parameters.", "unknown"),
-        ("File not found: lamp.png", "tool_error"),
+        ("File not found: lamp.png", "not_bought"),
     ],
 )
 def test_a_creative_lab_error_is_unknown_unless_it_says_what_was_charged(text, meaning):
