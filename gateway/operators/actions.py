@@ -50,6 +50,7 @@ class Actions:
             "calls.inspect": (params.Inspection, self._inspect),
             "calls.dismiss": (params.OneCall, self._dismiss),
             "calls.survey": (params.OneCall, self._survey),
+            "calls.add_project": (params.OneCall, self._add_project),
             "calls.preview_restore": (params.OneCall, self._preview_restore),
             "calls.restore": (params.Restore, self._restore),
             "calls.clear": (params.AnyAgent, self._clear),
@@ -117,6 +118,10 @@ class Actions:
 
     async def _survey(self, asked: params.OneCall) -> Json:
         await self._gate.survey(asked.id)
+        return await self._get(asked)
+
+    async def _add_project(self, asked: params.OneCall) -> Json:
+        await self._gate.add_project(asked.id)
         return await self._get(asked)
 
     async def _summary(self, asked: params.Period) -> Json:
