@@ -13,6 +13,7 @@ from ..core.classify import Classification, confirm_exceptions
 from ..core.marks import Script, read_script
 from ..core.matching import value_at
 from ..core.rules import AgentState
+from ..gate.open_project import may_add_project
 from ..gate.sending import unusable_looks
 from ..journal.records import JournalEvent
 from ..project import Project
@@ -57,6 +58,7 @@ def call_view(call: Call) -> Json:
     view["inspect_with"] = json.loads(call.inspect_with)
     # Of a late answer that an older version stored, nothing says which it was.
     view["late_error"] = bool(call.late_seq) and not call.late_success
+    view["may_add_project"] = may_add_project(call)
     view["marks"] = json.loads(call.marks)
     view["evidence"] = brief_evidence(call.seen)
     view["inspection"] = json.loads(call.inspection) if call.inspection else None

@@ -126,7 +126,7 @@ export class Link {
   #refused({ reason }, credential) {
     if (reason === "passphrase_required" || reason === "wrong_passphrase") {
       this.#drop();
-      this.#passphrase = undefined;
+      [this.#passphrase, this.#admitted] = [undefined, null];
       this.refusal = reason === "wrong_passphrase" ? reason : null;
       this.#enter("passphrase");
     } else if (reason === "unauthorized") {
