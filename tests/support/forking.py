@@ -22,7 +22,7 @@ FORKED_OPTIONS = {"stdin", "stdout", "stderr", "env", "cwd", "text", "encoding",
 
 def _read_at_start(env):
     """What Python or its loader reads once, before any import."""
-    prefixes = ("PYTHON", "LC_", "LD_", "TZ")
+    prefixes = ("PYTHON", "LC_", "LD_", "MALLOC_", "TZ")
     return {name: value for name, value in env.items() if name == "LANG" or name.startswith(prefixes)}
 
 
