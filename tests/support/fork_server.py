@@ -14,6 +14,9 @@ IMPORTED = [
     "ecluse.cli.app",
     "ecluse.server.serve",
     "ecluse.upstream.stdio",
+    "ecluse.upstream.http",
+    "ecluse.client.operator",
+    "ecluse.terminal.screen",
     "ecluse.journal.postgres",
     "anyio._backends._asyncio",
     "psutil",
@@ -66,10 +69,19 @@ def take_streams(descriptors):
         setattr(sys, f"__{name}__", new)
 
 
-def main():
+def load():
+    """A command that needs what fails here will show what is wrong with it."""
     for name in IMPORTED:
-        with suppress(Exception):  # A command that needs the module will show what is wrong with it.
+        with suppress(Exception):
             import_module(name)
+    with suppress(Exception):
+        import_module("ecluse.config.model").ConfigFile.model_rebuild()
+        for name in import_module("ecluse.cli.app").MODULES:
+            import_module(f"ecluse.cli.{name}")
+
+
+def main():
+    load()
     gc.freeze()
     request, streams = fork_on_request(socket.socket(fileno=int(sys.argv[1])))
     take_streams(streams)
