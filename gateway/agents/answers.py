@@ -4,6 +4,7 @@ None of it says how to approve a call or lift a stop.
 """
 
 import json
+import time
 from collections.abc import Sequence
 
 from ..core.calls import Call
@@ -14,6 +15,7 @@ from ..text.catalog import render
 from ..text.words import visible
 
 NAMES_SHOWN, LONGEST_NAME = 5, 60
+WORDS_KEY = "ecluse"
 _TELL_USER = "Tell the user."
 # By reason: what happened, and what to do next.
 REASONS = {
@@ -134,23 +136,48 @@ def _named(part: Part, kind: str) -> str:
     return f"{count} {unit} {kind}: {listed}{'…' if count > len(names) else ''}"
 
 
-def went_back(restores: Sequence[Call]) -> str | None:
-    lines = [
-        _sentences(
-            f"The user {'took' if call.state == 'succeeded' else 'tried to take'} {call.connection} back "
-            f"to just before call {call.restores}",
-            call.detail,
+def replayed_purchase(call: Call) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(call.finished_at))
+    return (
+        f"This is the answer to your identical call {call.id} of {when}, which had not reached you. "
+        "Nothing was sent or bought now."
+    )
+
+
+def news(missed: Sequence[Call]) -> list[str]:
+    """What an agent has missed: restores, operators' notes, and what its changes were seen to do."""
+    lines = [_news_of(call) for call in missed]
+    return [*lines, "Read the real state again before you go on."] if any(map(_went_back, missed)) else lines
+
+
+def _went_back(call: Call) -> bool:
+    return bool(call.restores and call.has_left)
+
+
+def _news_of(call: Call) -> str:
+    if _went_back(call):
+        did = "took" if call.state == "succeeded" else "tried to take"
+        return _sentences(
+            f"The user {did} {call.connection} back to just before call {call.restores}", call.detail
         )
-        for call in restores
-    ]
-    return "\n".join([*lines, "Read the real state again before you go on."]) if lines else None
+    subject = f"your earlier call {call.id} ({call.tool})"
+    if call.note:
+        return f"The user {call.decision} {subject}. The user says: {call.note}"
+    return f"About {subject}: {what_was_seen(call)}"
 
 
-def with_last_text(result: Json, text: str | None) -> Json:
-    content = result.get("content", [])
-    if not text or not isinstance(content, list):
-        return result
-    return {**result, "content": [*content, {"type": "text", "text": text}]}
+def with_words(result: Json, words: Sequence[str]) -> tuple[Json, bool]:
+    """A result with the gateway's own words, and whether every client shows them to its model.
+
+    Most clients show `structuredContent` alone when there is one.
+    """
+    content, data, text = result.get("content", []), result.get("structuredContent"), "\n".join(words)
+    if not words or not isinstance(content, list):
+        return result, False
+    result = {**result, "content": [*content, {"type": "text", "text": text}]}
+    if not isinstance(data, dict) or WORDS_KEY in data:
+        return result, data is None
+    return {**result, "structuredContent": {**data, WORDS_KEY: text}}, True
 
 
 def inspection_refused(reason: str, call: Call) -> str:
@@ -161,7 +188,8 @@ def inspection_refused(reason: str, call: Call) -> str:
     elif reason == "evidence_disagrees" and call.late_success:
         detail = _sentences("The server answered late, with a success", what_was_seen(call))
     else:
-        detail = _sentences(what_was_seen(call), call.seen.problem if call.seen else None)
+        seen = call.seen and (call.seen.later or call.seen)
+        detail = _sentences(what_was_seen(call), seen.problem if seen else None)
     return _sentences(f"Refused: {what}", detail, f"Nothing was recorded for call {call.id}", next_step)
 
 
@@ -197,6 +225,10 @@ def ticket(call: Call, next_round: int, stalled: Message | None) -> str:
         state = (
             f"Call {call.id} ({call.state}): {doing(call).lower().rstrip('.…')}. Nothing has been sent yet."
         )
+    if call.state == "awaiting_approval":
+        state += " The user answers in Écluse's console."
+    if call.state == "awaiting_approval" and call.hold == "duplicate":
+        state += f" It is held because the identical call {call.twin} may have gone through."
     return (
         f'{state} Do not repeat it: call gateway_wait with call_id="{call.id}" and round={next_round} '
         "to go on waiting for its result."
@@ -239,6 +271,16 @@ def unknown(call: Call, advice: str) -> str:
     return _sentences(happened, "Do not repeat this call", lock, advice)
 
 
+def unchecked_repeat(call: Call, reads: Sequence[str]) -> str:
+    names = ", ".join(reads)
+    return _sentences(
+        f"Refused: your identical call {call.twin} may have taken effect. Nothing was sent (call {call.id})",
+        f"Check what really happened with {names}, then redo only what is missing"
+        if names
+        else "You have no read that can tell: ask the user to look",
+    )
+
+
 def ended(call: Call, lifted: bool) -> str:
     """For a finished call that has no answer of the server's to give, and is not unknown."""
     subject = f"call {call.id}"
@@ -247,6 +289,9 @@ def ended(call: Call, lifted: bool) -> str:
             f"No answer: {subject} was sent, and its answer did not come", call.detail,
             "It only reads, so nothing changed and it is safe to try again",
         )  # fmt: skip
+    if call.reason == "not_sent" and call.restorable:
+        next_step = "Do not try again: tell the user, who can bring the scene back in Écluse's console"
+        return _sentences(f"Not sent: {subject}", call.detail, next_step)
     if call.reason == "input_required":
         return _sentences(
             f"Failed: {subject} was sent, but the server asked a question and went no further",

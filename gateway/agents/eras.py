@@ -6,6 +6,7 @@ from typing import Any
 
 from ..protocol import wire
 from ..protocol.wire import Json, RpcError
+from .answers import WORDS_KEY
 from .exchange import Exchange
 
 # Up to 2025-11-25. Since then, a missing resource is an invalid parameter.
@@ -14,15 +15,31 @@ RESOURCE_NOT_FOUND = -32002
 CONTENT_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 _ALL_CONTENT = max(CONTENT_SINCE.values())
 _MODERN_ONLY = ("resultType", "ttlMs", "cacheScope")
+_WORDS_SCHEMA = {"type": "string", "description": "What the Écluse gateway has to tell you."}
+_MAY_FORBID_A_KEY = {
+    "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if", "const", "enum",
+    "propertyNames", "patternProperties", "maxProperties", "dependentSchemas", "dependencies",
+}  # fmt: skip
 _COMPLETE = {"resultType": "complete"}
 
 
 def tool_for(exchange: Exchange, listed: Json) -> Json:
-    """Tasks do not pass through, and older clients reject an output schema that is not an object's."""
+    """Tasks do not pass through, and older clients reject an output schema that is not an object's.
+
+    Clients hold results to that schema, so it allows the gateway's own words, or is left out.
+    """
     tool = {key: value for key, value in listed.items() if key != "execution"}
     schema = tool.get("outputSchema")
-    if not exchange.modern and not (isinstance(schema, dict) and schema.get("type") == "object"):
+    is_object = isinstance(schema, dict) and schema.get("type") == "object"
+    if (
+        not isinstance(schema, dict)
+        or _MAY_FORBID_A_KEY & schema.keys()
+        or not (is_object or exchange.modern)
+    ):
         tool.pop("outputSchema", None)
+    elif "object" in str(schema.get("type", "object")):
+        properties = {WORDS_KEY: _WORDS_SCHEMA} | wire.member(schema, "properties")
+        tool["outputSchema"] = schema | {"properties": properties}
     return tool
 
 
@@ -73,19 +90,11 @@ def cacheable(exchange: Exchange, result: Json) -> Json:
     return {**result, "ttlMs": 0, "cacheScope": "private"} if exchange.modern else result
 
 
-def scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: scrubbed(part, scrub) for key, part in value.items()}
-    if isinstance(value, list):
-        return [scrubbed(part, scrub) for part in value]
-    return scrub(value) if isinstance(value, str) else value
-
-
 def error_for(exchange: Exchange, error: Json, scrub: Callable[[str], str]) -> RpcError:
     """A server's error with every field, less the secrets that it may quote."""
     code = error["code"] if type(error.get("code")) is int else wire.INTERNAL_ERROR
     passed = RpcError(wire.INVALID_PARAMS if exchange.modern and code == RESOURCE_NOT_FOUND else code, "")
-    passed.error |= scrubbed(error, scrub) | {"code": passed.code}
+    passed.error |= wire.edited(error, scrub) | {"code": passed.code}
     return passed
 
 

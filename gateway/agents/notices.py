@@ -66,7 +66,7 @@ class Notices:
                     if name == connection.name and f"{uri}/".startswith(_stems(watched)):
                         _post(stream, method, {**params, "uri": alias + uri})
             elif method == "notifications/message" and wants_line(session.log_level, params):
-                stream.notifications.append((method, eras.scrubbed(params, self._project.scrub)))
+                stream.notifications.append((method, wire.edited(params, self._project.scrub)))
                 stream.wakeup.set()
             elif method == "notifications/elicitation/complete" and _opens_urls(session):
                 _post(stream, method, params)

@@ -1,13 +1,16 @@
 """`tools/call`: hands a request to the gate, waits, and gives the agent the outcome or a ticket."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
 from ..core.calls import Call
 from ..gate import Request, TrackedCall
 from ..journal.engine import JournalError
+from ..journal.payloads import PayloadFiles
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json
@@ -17,7 +20,7 @@ from .eras import result_for
 from .exchange import Exchange
 from .waiting import wait
 
-MOST_READS_NAMED = 8
+MOST_READS_NAMED = MOST_NEWS = 8
 JUDGED = ("name", "arguments")
 
 
@@ -99,19 +102,24 @@ async def _deliver(project: Project, exchange: Exchange, call: Call, reply: Repl
         else:
             status = 400 if exchange.modern and error.get("code") == wire.MISSING_CAPABILITY else 200
             return await exchange.reply({"error": error}, status)
-    if waiter.outdated or (waiter.replayed and call.found_applied):
+    words = [answers.what_was_seen(call)]
+    if waiter.outdated or (waiter.replayed and (call.found_applied or call.has_late_answer)):
         result = answers.replay(call, result)
+    if waiter.replayed and call.paid:
+        words.append(answers.replayed_purchase(call))
     result = answers.stamp(result, call.id, call.state, call.reason, waiter.replayed)
-    return await answer(project, exchange, result, answers.what_was_seen(call))
+    return await answer(project, exchange, result, [each for each in words if each], call.id)
 
 
-async def answer(project: Project, exchange: Exchange, result: Json, last_text: str | None = None) -> bool:
-    """Any answer to a tool call also tells of the restores that its agent does not know of yet."""
-    restores = project.gate.untold_restores(exchange.agent)
-    result = answers.with_last_text(result, answers.went_back(restores))
-    delivered = await exchange.answer(answers.with_last_text(result, last_text))
-    if delivered:
-        project.gate.mark_told(restores)
+async def answer(
+    project: Project, exchange: Exchange, result: Json, words: Sequence[str] = (), about: str = ""
+) -> bool:
+    """The one way to an agent's model: each answer to a tool call also tells what that agent has missed."""
+    missed = [call for call in project.gate.untold(exchange.agent) if call.id != about][:MOST_NEWS]
+    result, is_heard = answers.with_words(result, [*answers.news(missed), *words])
+    delivered = await exchange.answer(result)
+    for call in missed if delivered and is_heard else ():
+        project.gate.mark_told(call)
     return delivered
 
 
@@ -127,7 +135,7 @@ async def _kept(project: Project, call: Call, kind: str) -> tuple[Json, bytes]:
 
 
 async def _saved_to_a_file(project: Project, call: Call, raw: bytes) -> Json:
-    path = await anyio.to_thread.run_sync(project.results.put, call.id, "answer", raw)
+    path = await anyio.to_thread.run_sync(_save, project.results, call.id, raw)
     where = f"It is saved as JSON in {path}" if path else "It could not be saved either"
     size = f"Its answer ({len(raw)} bytes) is too large to return"
     text = f"{_outcome(call)} {size}. {where}. Do not repeat the call."
@@ -136,18 +144,21 @@ async def _saved_to_a_file(project: Project, call: Call, raw: bytes) -> Json:
     return answers.said(text, call.state != "succeeded" or bool(tool and "outputSchema" in tool.definition))
 
 
+def _save(results: PayloadFiles, call_id: str, raw: bytes) -> Path | None:
+    """These are copies of what the journal has, so the oldest simply make room."""
+    room = results.cap - len(raw)
+    with suppress(OSError):
+        for older in sorted(results.folder.iterdir(), reverse=True):
+            room -= older.stat().st_size
+            if room < 0:
+                older.unlink()
+    return results.put(call_id, "answer", raw)
+
+
 def reads_on(project: Project, agent: str, connection_name: str) -> list[str]:
     """Some reads that an agent may use on a connection."""
     connection, grant = project.upstreams.connections.get(connection_name), project.gate.grant(agent)
-    if connection is None:
-        return []
-    usable = (
-        tool
-        for tool in connection.catalog.tools.values()
-        if tool.listed and grant.allows(tool.connection, tool.name)
-    )
-    reads = (tool.name for tool in usable if connection.classify(tool.upstream_name, {}).effect == "read")
-    return list(reads)[:MOST_READS_NAMED]
+    return connection.reads_for(grant)[:MOST_READS_NAMED] if connection else []
 
 
 def _advice(project: Project, exchange: Exchange, call: Call) -> str:
@@ -166,7 +177,8 @@ def inspections_due(project: Project, exchange: Exchange) -> list[str]:
     for call in gate.status().blocking:
         if gate.is_own(call) and grant.allows(call.connection, call.tool):
             advice = _advice(project, exchange, call)
-            lines.append(f"Call {call.id} ({call.tool}) is unknown. {advice}")
+            seen = answers.what_was_seen(call)
+            lines.append(" ".join(filter(None, (f"Call {call.id} ({call.tool}) is unknown.", seen, advice))))
         else:
             lines.append(f"Call {call.id} is unknown, and is for someone else to inspect. Tell the user.")
     return lines
@@ -176,6 +188,13 @@ async def _gateway_answer(project: Project, exchange: Exchange, call: Call) -> J
     if call.reason == "inspection_required":
         due = inspections_due(project, exchange)
         return answers.said("\n".join([answers.ended(call, lifted=not due), *due[:MOST_READS_NAMED]]))
+    if call.reason == "read_required":
+        reads = reads_on(project, exchange.agent, call.connection)
+        grant = project.gate.grant(exchange.agent)
+        named = [
+            each for each in json.loads(call.inspect_with) if grant.allows(call.connection, each.split()[0])
+        ]
+        return answers.said(answers.unchecked_repeat(call, named or reads))
     if call.state != "unknown":
         return answers.said(answers.ended(call, lifted=not project.gate.agent_state(call.agent).stopped))
     text = answers.unknown(call, _advice(project, exchange, call))

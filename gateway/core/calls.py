@@ -246,6 +246,12 @@ class Call(NamedTuple):
         was_sent = self.answered or self.state == "unknown"
         return was_sent and self.mutating and not self.delivered
 
+    @property
+    def is_owed(self) -> bool:
+        """Whether its agent's repeat gets its answer however late, since sending it again would do harm."""
+        answered_late = self.has_late_answer and not self.locks
+        return self.finished and self.joinable and bool(self.paid or self.found_applied or answered_late)
+
 
 _POSITIONS = {name: position for position, name in enumerate(Call._fields)}
 
@@ -285,13 +291,18 @@ class Outcome(NamedTuple):
     diff: str | None = None
     verified: bool = False
     open_project: str | None = None
+    not_bought: bool = False
+    """A failure that is known to come before any purchase."""
+    undoes: tuple[str, ...] = ()
+    """For a restore, the calls whose work is gone."""
+    keeps_point: bool = False
+    """It was not sent because its editor had vanished, so its point may be the only copy of the scene."""
 
     def applied_to(self, call: Call, now: float, **more: Any) -> Call:
         more["open_project"] = self.open_project or call.open_project
-        tokens = call.tokens + self.tokens
-        return move(
-            call, self.event, now, self.reason, self.detail, tokens=tokens, verified=self.verified, **more
-        )
+        more |= {"tokens": call.tokens + self.tokens, "verified": self.verified}
+        ended = move(call, self.event, now, self.reason, self.detail, **more)
+        return ended._replace(restorable=call.restorable) if self.keeps_point else ended
 
 
 def unanswered(call: Call, cause: str, detail: Message) -> Outcome:

@@ -26,6 +26,8 @@ class Classification:
     timeout_seconds: float
     source: str = "default"
     confirm_risky: bool = False
+    never_held: bool = False
+    """Its connector exempts it from every hold that the user did not ask for."""
     paid: bool = False
     operation: str | None = None
     resends: bool = False
@@ -148,6 +150,7 @@ def _decide(policy: Policy, tool: str, known: Ruling, read_only_hint: bool) -> C
         effect=effect,
         confirm=policy.confirm if said.confirm is None else said.confirm,
         confirm_risky=policy.confirm_risky and said.confirm is not False,
+        never_held=known.confirm is False and not own.confirm,
         locks=said.locks is not False,
         why=sentences(*reasons),
         timeout_seconds=timeout,

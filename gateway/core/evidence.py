@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from .message import Message
-from .surveys import Items, Plan, Survey
+from .surveys import Items, Plan, Survey, comparable, left_unread
 
 Verdict = Literal["pending", "changed", "unchanged", "inconclusive"]
 
@@ -106,6 +106,33 @@ class Evidence(NamedTuple):
         return cls(**fields)
 
 
+def accumulated(known: Evidence, look: Evidence) -> Evidence:
+    """A new look at one call, with all that earlier ones saw. A repair by hand erases nothing."""
+    if known.verdict != "changed":
+        return look
+    if look.verdict != "changed":
+        return known
+    parts = {part.unit: part for part in known.parts}
+    for part in look.parts:
+        parts[part.unit] = _joined(parts[part.unit], part) if part.unit in parts else part
+    balances = known.balances if (known.credits or 0) > (look.credits or 0) else look.balances
+    return look._replace(parts=tuple(parts.values()), balances=balances)
+
+
+def _joined(first: Part, second: Part) -> Part:
+    names = {kind: Counter(first.names[kind]) | Counter(second.names[kind]) for kind in KINDS}
+    names["changed"] = Counter(first.names["changed"]) | (names["changed"] - Counter(first.names["removed"]))
+    unnamed = {
+        kind: max(part.counts[kind] - len(part.names[kind]) for part in (first, second)) for kind in KINDS
+    }
+    listed = {kind: list(names[kind].elements()) for kind in KINDS}
+    return Part(
+        first.unit,
+        {kind: listed[kind][:MOST_NAMES] for kind in KINDS},
+        {kind: len(listed[kind]) + unnamed[kind] for kind in KINDS},
+    )
+
+
 def counted(part: Part, kind: str) -> Message:
     return Message(f"evidence.{part.unit}_{kind}", count=part.counts[kind])
 
@@ -122,7 +149,7 @@ def compare(plan: Plan, before: Snapshot, after: Snapshot) -> Evidence:
     whole = [survey for id, survey in surveys.items() if id in before.lists and id in after.lists]
     for survey in whole:
         names = seen.setdefault(survey.unit, {kind: [] for kind in KINDS})
-        for kind, found in _differences(before.lists[survey.id], after.lists[survey.id]).items():
+        for kind, found in _differences(*comparable(before.lists[survey.id], after.lists[survey.id])).items():
             if kind == "added" or not survey.only_added:
                 names[kind] += found
     parts = tuple(_part(unit, names) for unit, names in seen.items() if any(names.values()))
@@ -138,7 +165,7 @@ def compare(plan: Plan, before: Snapshot, after: Snapshot) -> Evidence:
 
 
 def _may_miss(survey: Survey, before: Snapshot, after: Snapshot) -> bool:
-    if survey.may_miss:
+    if survey.may_miss or left_unread(before.lists[survey.id], after.lists[survey.id]):
         return True
     if not survey.only_added or after.lists[survey.id]:
         return False

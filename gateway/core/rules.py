@@ -27,6 +27,8 @@ class Facts(NamedTuple):
     mode: str = "agent"
     repeats: bool = False
     locked: bool = False
+    doubt: str | None = None
+    """For the repeat of a call that may have happened: `duplicate` to hold it, or why it is refused."""
     confirm: bool = False
     risky: bool = False
     over_budget: bool = False
@@ -62,6 +64,8 @@ def decide(facts: Facts) -> Verdict:
         return PASS
     if facts.locked:
         return Verdict("refuse", "inspection_required")
+    if facts.doubt:
+        return Verdict("hold" if facts.doubt == "duplicate" else "refuse", facts.doubt)
     if facts.approved:
         return Verdict("hold", facts.changed) if facts.changed else PASS
     if facts.over_budget:

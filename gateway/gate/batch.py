@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..core.calls import Call
 from ..journal.engine import JournalError
+from ..journal.payloads import SPARE
 from ..journal.transaction import Transaction
 from ..journal.writer import RETRY_SECONDS, Journal
 from ..system.clock import elapsed
@@ -43,7 +44,7 @@ class _Load(NamedTuple):
         records = [record for record in self.records if not _has_ended(tx, record)]
         for record in records:
             if record.answer:
-                tx.attach(record.call.id, "answer", record.answer)
+                tx.attach(record.call.id, "answer", record.answer, worth=SPARE)
         for record in records:
             tx.save(record.call)
         for call in self.deliveries.values():

@@ -4,9 +4,10 @@ import json
 from typing import NamedTuple
 
 from ..core.calls import Call
-from ..core.evidence import Evidence, Snapshot
+from ..core.evidence import Evidence, Snapshot, accumulated
 from ..core.message import Message
 from ..core.rules import Rules, decide
+from ..journal.payloads import SPARE
 from ..journal.transaction import Transaction
 from .errors import Conflict
 from .transitions import give_up_survey, load
@@ -29,20 +30,27 @@ def add_evidence(
     if not (known := call.seen):
         return
     evidence = evidence._replace(surveyed=known.surveyed, shared=tx.overlapped(call, before, after.at))
-    if evidence.verdict == "inconclusive" and known.verdict == "changed":
-        evidence = known  # A look that failed does not undo what was seen.
-    if known.credits and evidence.credits is None:
-        # Nor does a balance that was not read, or was topped up, give credits back.
-        evidence = evidence._replace(verdict="changed", balances=known.balances)
-    if evidence.verdict == "unchanged" and call.evidence != surveyed.evidence and known.verdict != "pending":
-        evidence = known  # Nor does a slow one, which another has overtaken.
+    is_overtaken = call.evidence != surveyed.evidence and known.verdict != "pending"
+    if _is_final(tx, call, after.at):
+        evidence = (give_up_survey(call).seen or known)._replace(later=evidence)
+    elif evidence.verdict == "unchanged" and is_overtaken:
+        evidence = known
+    else:
+        evidence = accumulated(known, evidence)
+        if evidence.verdict == "changed" and evidence.headline() != known.headline():
+            call = call._replace(version=call.version + 1, untold=call.untold or not call.restores)
     if call.state != "unknown":
         tx.detach(call.id, "survey")
-    if not after.is_empty:
-        tx.attach(call.id, "last_survey", after.stored())
+    if not after.is_empty and not evidence.later:
+        tx.attach(call.id, "last_survey", after.stored(), worth=SPARE)
     has_late_answer_since = call.has_late_answer and not surveyed.has_late_answer
     is_due = has_late_answer_since or (after.is_empty and _is_worth_retrying(call, evidence, tx.now))
     tx.save(call.with_evidence(evidence)._replace(survey_due=is_due))
+
+
+def _is_final(tx: Transaction, call: Call, until: float) -> bool:
+    """Once work has gone on after an unknown result, a look would put other people's work on it."""
+    return call.state == "unknown" and bool(call.inspection or tx.followed(call, until))
 
 
 def _is_worth_retrying(call: Call, evidence: Evidence, now: float) -> bool:
@@ -102,8 +110,11 @@ def _objection(rules: Rules, call: Call, outcome: str | None, has_read: bool) ->
     if outcome != "not_applied":
         return None
     seen = call.seen
-    if call.late_success or (seen and seen.verdict == "changed" and not seen.shared):
+    fresh = seen and (seen.later or seen)
+    if call.late_success or any(
+        each and each.verdict == "changed" and not each.shared for each in (seen, fresh)
+    ):
         return "evidence_disagrees"
-    if call.paid and seen and seen.surveyed and seen.verdict != "unchanged":
+    if call.paid and not (fresh and fresh.verdict == "unchanged"):
         return "operator_required"
     return None

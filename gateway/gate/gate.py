@@ -83,9 +83,9 @@ class Gate:
         """A request has ended. `delivered` is the finished call as its agent was given it, if it was."""
         tracked.remove_waiter(waiter)
         if delivered and delivered.version == tracked.call.version:
-            if delivered.joinable:
-                tracked.call = delivered.changed(delivered=True)
-                self._batch.mark_delivered(tracked.call)
+            if delivered.joinable or delivered.untold:
+                tracked.call = delivered.changed(delivered=True, untold=False)
+                self.mark_told(tracked.call)
             self._tracker.forget(tracked)
 
     def undeliver(self, call: Call) -> None:
@@ -119,11 +119,18 @@ class Gate:
         """Record an agent's finding, or return why it is refused."""
         return await inspecting.inspect_as_agent(self._context, self._surveyor, call, inspection, mode)
 
-    def untold_restores(self, agent: str) -> list[Call]:
-        return self._restorer.untold(agent)
+    def untold(self, agent: str) -> list[Call]:
+        """The calls of which an agent has missed something, but for those that it is waiting for."""
+        own = (call for call in self._mirror.news.values() if call.agent == agent and self.is_own(call))
+        missed = (call for call in own if call.untold)
+        return [call for call in missed if not ((tracked := self._tracker.get(call.id)) and tracked.attended)]
 
-    def mark_told(self, restores: list[Call]) -> None:
-        self._restorer.mark_told(restores)
+    def mark_told(self, call: Call) -> None:
+        if (known := self._mirror.news.get(call.id)) and known.version == call.version:
+            self._mirror.news[call.id] = known._replace(untold=False)
+            if not known.alert:
+                del self._mirror.news[call.id]
+        self._batch.mark_delivered(call)
 
     async def set_plan(self, agent: str, steps: list[Json]) -> None:
         await self._write(lambda tx: tx.set_agent(agent, plan=wire.text(steps)), durable=False)
@@ -153,7 +160,10 @@ class Gate:
     async def close(self, call_id: str, by: str, version: int | None = None, note: str | None = None) -> Call:
         decision, tracked = Decision("closed", by, version, note), self._tracker.get(call_id)
         if tracked and not tracked.call.mutating:
-            return transitions.answer(self._stores.memory, call_id, decision)
+            read = transitions.answer(self._stores.memory, call_id, decision)
+            if note and not tracked.attended:
+                read = self._stores.memory.save(read._replace(untold=True))
+            return read
 
         def close_mutation(tx: Transaction) -> Call:
             call = transitions.load(tx, call_id)
@@ -249,7 +259,8 @@ class Gate:
         error = self._journal.error and self._journal.error.edited(self._context.scrub)
         engine, draining = self._journal.engine_name, self._context.draining
         mirror = self._mirror
-        return Status(mirror.seq, mirror.open.values(), engine, error, draining, mirror.alerts.values())
+        alerts = [call for call in mirror.news.values() if call.alert]
+        return Status(mirror.seq, mirror.open.values(), engine, error, draining, alerts)
 
     def now(self) -> float:
         """The journal's time, on which machines agree."""
@@ -342,6 +353,7 @@ class Gate:
         self._stores.rules = rules_of(config, self._stores.rules.machine_id)
         self._context.limits = config.limits
         self._journal.files.cap = config.limits.payload_bytes
+        self._journal.files.repeat_seconds = config.limits.repeat_seconds
         self._context.upstreams.configure(config, connectors)
         sweep_memory(self._context)
 

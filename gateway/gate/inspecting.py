@@ -36,7 +36,10 @@ async def _has_read(context: Context, call: Call, agent: str) -> bool:
     if not connection:
         return False
     found = connection.classify(call.upstream_tool, json.loads(call.arguments or "{}"))
-    if not (wanted := named_reads(connection, found.inspect_with)):
-        return bool(reads)
+    return has_made_one(named_reads(connection, found.inspect_with), reads)
+
+
+def has_made_one(named: list[NamedRead], reads: list[Call]) -> bool:
+    """Where none is named, any read counts."""
     made = [(read.upstream_tool, read.operation, json.loads(read.arguments or "{}")) for read in reads]
-    return any(named.is_met_by(*read) for named in wanted for read in made)
+    return any(wanted.is_met_by(*read) for wanted in named for read in made) if named else bool(reads)

@@ -50,7 +50,7 @@ class Intake:
         connection = context.upstreams.connections[tool.connection]
         request = _without_geminis_argument(request, tool)
         call = self._describe(request, tool, connection)
-        await self._repeats.wait_for_findings(call)
+        call = await self._repeats.look_back(call, connection)
         await self._repeats.wait_for_hang_ups(call)
         earlier = self._repeats.find(call, request.params, waiter)
         facts = facts_of(context.stores.memory, context.rules, call)
@@ -64,7 +64,7 @@ class Intake:
         if "requestState" in request.params:
             message = "This requestState belongs to no call that is waiting for a reply. Nothing was sent."
             raise wire.RpcError(wire.INVALID_PARAMS, message)
-        if refusal := self._past_a_limit(call) or self._repeats.refusal(call):
+        if refusal := self._past_a_limit(call):
             return self._ended(call, refusal)
         if twin := self._repeats.twin_of(call):
             call = call._replace(twin=twin)
@@ -141,6 +141,7 @@ class Intake:
             marks=json.dumps(found.marks) if found.marks else "[]",
             script_argument=found.script_argument,
             paid=found.paid,
+            held_if_doubted=found.paid and not found.never_held,
             resends=found.resends,
             operation=found.operation,
             inspect_with=_reads_for(connection, found),

@@ -125,7 +125,8 @@ class _Copy:
         """A page of calls, whose payloads are copied first. Large ones are files, and stay here."""
         page = f"FROM calls WHERE {test} ORDER BY n LIMIT {PAGE}"
         if payloads := self._source.run(
-            f"SELECT call_id, kind, body, size FROM payloads WHERE call_id IN (SELECT id {page})", [value]
+            f"SELECT call_id, kind, body, size, worth FROM payloads WHERE call_id IN (SELECT id {page})",
+            [value],
         ):
             self._target.run_many(INSERT_PAYLOAD, payloads)
         return self._source.run(f"SELECT n, {COLUMNS} {page}", [value])

@@ -15,7 +15,8 @@ class Mirror:
         self.seq = seq
         self.open: dict[str, Call] = {call.id: call for call in reversed(records.open_calls())}
         """Every machine's open calls, oldest first."""
-        self.alerts = {call.id: call for call in records.with_news() if call.alert}
+        self.news = {call.id: call for call in records.with_news()}
+        """The calls with an alert for operators, or that their agent has yet to be told of."""
         self.followers: list[Callable[[JournalEvent], None]] = []
         self.on_fault: Callable[[Exception], None] = lambda error: None
         self._agent_states = records.agent_states()
@@ -37,10 +38,10 @@ class Mirror:
                 self.open[change.call.id] = change.call
             elif change.call:
                 self.open.pop(change.call.id, None)
-            if change.call and change.call.alert:
-                self.alerts[change.call.id] = change.call
+            if change.call and (change.call.alert or change.call.untold):
+                self.news[change.call.id] = change.call
             elif change.call:
-                self.alerts.pop(change.call.id, None)
+                self.news.pop(change.call.id, None)
         for change in changes:
             for follow in self.followers:
                 try:

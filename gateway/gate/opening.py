@@ -48,8 +48,6 @@ class _Recovered(NamedTuple):
     """Those that an agent may come back for."""
     last_arrivals: dict[str, float]
     to_survey: list[Call]
-    restores: list[Call]
-    """Those of which their agent has not been told."""
 
 
 def _recover(tx: Transaction, rules: Rules, machine: Machine, repeat_seconds: float) -> _Recovered:
@@ -59,10 +57,9 @@ def _recover(tx: Transaction, rules: Rules, machine: Machine, repeat_seconds: fl
     waiting = [call for call in mirror.open.values() if not call.finished and call.machine_id == machine.id]
     undelivered = tx.undelivered(machine.id, tx.now - repeat_seconds)
     finished = [call for call in undelivered if call.joinable]
-    restores = [call for call in undelivered if call.restores]
     answered = [call for call in finished if call.answered]
     last_arrivals = tx.last_arrivals(answered[0]) if answered else {}
-    return _Recovered(mirror, waiting + finished, last_arrivals, tx.surveys_due(machine.id), restores)
+    return _Recovered(mirror, waiting + finished, last_arrivals, tx.surveys_due(machine.id))
 
 
 @asynccontextmanager
@@ -76,10 +73,11 @@ async def open_gate(
     connectors: Mapping[str, Connector],
 ) -> AsyncIterator[Gate]:
     rules, limits = rules_of(config, machine.id), config.limits
+    journal.files.repeat_seconds = limits.repeat_seconds
     # Another machine may commit between the recovery and the moment when the gate follows events.
     early: list[Committed] = []
     journal.on_commit, journal.on_fault = early.append, tasks.fail
-    mirror, calls, last_arrivals, to_survey, restores = await journal.write(
+    mirror, calls, last_arrivals, to_survey = await journal.write(
         lambda tx: _recover(tx, rules, machine, limits.repeat_seconds), patience=RECOVERY_SECONDS
     )
     mirror.on_fault = tasks.fail
@@ -90,7 +88,7 @@ async def open_gate(
     repeats = Repeats(context, last_arrivals)
     surveyor = Surveyor(context)
     points = RestorePoints(context, PointStore(journal.files.folder.with_name("restore_points")))
-    preparer = Preparer(surveyor, points, Restorer(context, points, restores))
+    preparer = Preparer(surveyor, points, Restorer(context, points))
     intake = Intake(context, repeats, preparer)
     gate = Gate(context, intake, preparer)
     follow_changes(context)

@@ -1,5 +1,7 @@
 """What a server's reply means for its call."""
 
+from collections.abc import Callable
+
 from ..core.calls import Call, Outcome, unanswered
 from ..core.connector import Connector
 from ..core.message import Message
@@ -45,7 +47,14 @@ def outcome_of(call: Call, arguments: Json, reply: Reply, connector: Connector, 
     elif meaning == "unknown":
         outcome = unanswered(call, "server_lost", _said(reply, result))
     elif meaning or "error" in reply.message or result.get("isError"):
-        outcome = Outcome("fail", "tool_error")
+        detail = _said(reply, result) if call.restores else None  # No agent passes its answer on.
+        outcome = Outcome("fail", "tool_error", detail, not_bought=meaning == "not_bought")
     else:
         outcome = Outcome("succeed", diff=reply.diff, verified=reply.verified)
     return outcome._replace(answer=reply.raw, tokens=_tokens(reply, result))
+
+
+def masked(reply: Reply, scrub: Callable[[str], str]) -> Reply:
+    """A failure, less the stored keys that it quotes."""
+    message = wire.edited(reply.message, scrub)
+    return reply if message == reply.message else reply._replace(message=message, raw=wire.encode(message))

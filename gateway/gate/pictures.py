@@ -19,6 +19,7 @@ from ..core.evidence import PICTURES
 from ..core.matching import MOST_ITEMS
 from ..core.surveys import Items, Plan
 from ..journal.engine import JournalError
+from ..journal.payloads import SPARE
 from ..journal.transaction import Transaction
 from ..protocol import wire
 from ..protocol.wire import Json
@@ -144,7 +145,7 @@ class Photographer:
     async def _keep(self, call_id: str, side: str, picture: Picture) -> None:
         def attach(tx: Transaction) -> None:
             if call := tx.call(call_id):
-                tx.attach(call_id, PICTURES[side], picture.stored, inline=False)
+                tx.attach(call_id, PICTURES[side], picture.stored, inline=False, worth=SPARE)
                 tx.save(call)  # For its event.
 
         with suppress(JournalError):

@@ -1,14 +1,17 @@
 """Rule 5: which earlier call a request repeats, if any."""
 
-from contextlib import suppress
+import json
 
 import anyio
 
-from ..core.calls import Call, Outcome
+from ..core.calls import Call
 from ..journal.engine import JournalError
+from ..journal.transaction import Transaction
 from ..protocol.wire import Json
 from ..system.clock import elapsed
+from ..upstream.connection import Connection
 from .context import Context
+from .inspecting import has_made_one
 from .tracking import TrackedCall
 from .waiters import Waiter
 
@@ -37,32 +40,38 @@ class Repeats:
         if call.mutating and "running" in (before.state, call.state):
             self._last_changes[call.connection_id] = self._context.mirror.seq
 
-    async def wait_for_findings(self, call: Call) -> None:
-        """Another machine may just have found the same call applied. Any transaction brings that news."""
-        tracked = [each.call for each in self._context.tracker.identical_to(call)]
-        if self._in_doubt(call) or any(each.state == "unknown" for each in tracked):
-            with suppress(JournalError):
-                await self._context.journal.write(lambda tx: None, durable=False)
+    async def look_back(self, call: Call, connection: Connection) -> Call:
+        """A mutation, cleared to go past the identical call in doubt if enough is known of that one.
 
-    def refusal(self, call: Call) -> Outcome | None:
-        """For a repeat that joins nothing. Left to its own transaction, it could come just after the finding
-        that it should have heard, see no lock, and be sent.
+        The transaction that starts it only compares ids, so a finding that comes after this look, and that
+        the agent should hear first, lets nothing through.
         """
-        earlier = self._in_doubt(call)
-        if any(each.blocks for each in earlier):
-            return Outcome("refuse", "inspection_required")
-        if earlier:
-            error = self._context.journal.error
-            return Outcome("refuse", "journal_unavailable", error and error.edited(self._context.scrub))
-        return None
+        context = self._context
+        if not call.mutating or call.fingerprint not in context.journal.doubted:
+            return call
 
-    def _in_doubt(self, call: Call) -> list[Call]:
-        """Its agent's identical mutations that hold the lock, or that ended while the journal was out."""
-        if not call.mutating:
-            return []
-        same = (each for each in self._context.mirror.open.values() if each.fingerprint == call.fingerprint)
-        own = (each for each in same if (each.agent, each.machine_id) == (call.agent, call.machine_id))
-        return [each for each in own if each.blocks or not self._context.tracker.get(each.id)]
+        def look_up(tx: Transaction) -> tuple[Call | None, list[Call]]:
+            earlier = tx.in_doubt(call)
+            here = earlier and earlier._replace(machine_id=call.machine_id)
+            return earlier, tx.reads_since(here, call.agent) if here else []
+
+        await context.batch.flush()
+        try:
+            # A transaction also brings other machines' findings into memory, for `find`.
+            earlier, reads = await context.journal.write(look_up, durable=False)
+        except JournalError:
+            return call
+        if not earlier:
+            return call
+        found = connection.classify(call.upstream_tool, json.loads(call.arguments or "{}"))
+        grant = context.rules.grant(call.agent)
+        if not connection.reads_for(grant) and not found.never_held:
+            call = call._replace(held_if_doubted=True)
+        named = [read for read in found.inspect_with if connection.offers(read.tool, grant)]
+        has_looked = has_made_one(named, reads)
+        if found.never_held and not connection.reads_for(grant):  # Nothing but time can tell it from a retry.
+            has_looked = call.created_at - (earlier.finished_at or 0) > context.limits.repeat_seconds
+        return call._replace(past_doubt=earlier.id) if _is_settled(earlier, call, has_looked) else call
 
     async def wait_for_hang_ups(self, call: Call) -> None:
         """Let a hang-up or a cancel of the same call, which may be on its way, arrive first."""
@@ -98,8 +107,7 @@ class Repeats:
         return tracked.call.joinable and not self.has_expired(tracked) and not self._is_overtaken(tracked)
 
     def has_expired(self, tracked: TrackedCall) -> bool:
-        """A finding that the change did happen waits for its agent, however long."""
-        if not tracked.call.finished or (tracked.call.joinable and tracked.call.found_applied):
+        if not tracked.call.finished or tracked.call.is_owed:
             return False
         return elapsed() - tracked.idle_since > self._context.limits.repeat_seconds
 
@@ -120,3 +128,14 @@ class Repeats:
         """An identical mutation that is still unfinished."""
         identical = self._context.tracker.identical_to(call) if call.mutating else []
         return next((each.call.id for each in identical if not each.call.finished), None)
+
+
+def _is_settled(earlier: Call, repeat: Call, has_looked: bool) -> bool:
+    is_own = (earlier.agent, earlier.machine_id) == (repeat.agent, repeat.machine_id)
+    if earlier.blocks or (is_own and earlier.is_owed):
+        return False
+    if earlier.inspection:
+        return True
+    if earlier.state == "failed" and (seen := earlier.seen) and seen.verdict == "unchanged":
+        return True
+    return not repeat.held_if_doubted and (has_looked or (is_own and bool(earlier.late_success)))

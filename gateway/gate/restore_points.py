@@ -14,6 +14,7 @@ from ..core.message import Message
 from ..errors import os_cause
 from ..journal.engine import JournalError
 from ..journal.points import Point, PointStore, discard
+from ..journal.records import Records
 from ..journal.transaction import Transaction
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
@@ -65,6 +66,7 @@ class RestorePoints:
                 try:
                     facts = await keeper.keep(site, call, target, draft)
                     facts["keeper"] = site.turn.connection.policy.connector.keeper
+                    facts["root"] = str(site.turn.connection.config.root)
                     await self._publish(call, draft, facts)
                 finally:
                     with anyio.CancelScope(shield=True):
@@ -79,7 +81,11 @@ class RestorePoints:
         size = await anyio.to_thread.run_sync(self._store.sync, draft, facts)
         cap = self._context.limits.restore_bytes
         async with self._one_at_a_time:
-            oldest = self._store.to_drop(size, cap, self._needed())
+            oldest = self._store.to_drop(size, cap, needed := self._needed())
+            if oldest:
+                with suppress(JournalError):
+                    needed |= await self._context.journal.read(Records.before_crashes)
+                oldest = self._store.to_drop(size, cap, needed) or oldest
             if oldest is None:
                 raise NoPoint(Message("restore.no_room", size=size, cap=cap))
             if oldest:

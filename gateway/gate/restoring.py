@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -20,14 +21,14 @@ from .context import Context
 from .errors import Conflict, NotFound
 from .ids import new_id
 from .keepers import Assessment, Keeper, NoPoint, Site, Target
+from .keepers.files import path_of
 from .restore_points import RestorePoints, keeper_of
+from .surveying import LASTING_MARKS
 from .tracking import TrackedCall
 from .turns import Turn
 from .waiters import Waiter
 
 TOOL = "gateway_restore"
-# What a script did outside its scene stays done.
-LASTING_MARKS = ("files", "network", "programs", "unclear")
 
 
 class Preview(NamedTuple):
@@ -42,26 +43,17 @@ class Way(NamedTuple):
     keeper: Keeper
     target: Target
 
+    def undone(self) -> tuple[str, ...]:
+        """The calls whose work goes. A file's point leaves other files alone."""
+        call, point, later_calls, _ = self.target
+        if path := point.facts.get("path"):
+            return call.id, *(each.id for each in later_calls if path_of(each) == path)
+        return call.id, *(each.id for each in later_calls)
+
 
 class Restorer:
-    def __init__(self, context: Context, points: RestorePoints, untold: list[Call]) -> None:
+    def __init__(self, context: Context, points: RestorePoints) -> None:
         self._context, self._points = context, points
-        self._untold = {call.id: call for call in untold}
-        context.tracker.on_move.append(self._follow)
-
-    def _follow(self, tracked: TrackedCall, before: Call) -> None:
-        call = tracked.call
-        if call.restores and call.finished and not call.never_sent:
-            self._untold[call.id] = call
-
-    def untold(self, agent: str) -> list[Call]:
-        """The restores of which an agent has not been told yet."""
-        return [call for call in self._untold.values() if call.agent == agent]
-
-    def mark_told(self, calls: list[Call]) -> None:
-        for call in calls:
-            if self._untold.pop(call.id, None):
-                self._context.batch.mark_delivered(call._replace(delivered=True))
 
     async def wait_for(self, tracked: TrackedCall) -> Call:
         """Its operator waits in an agent's place. One that cannot leave now never does."""
@@ -99,6 +91,10 @@ class Restorer:
         keeper = connection and keeper_of(connection)
         if not connection or not keeper or point.facts["keeper"] != connection.policy.connector.keeper:
             raise Conflict(Message("restore.connection_gone", connection=call.connection), call)
+        made_in = Path(point.facts.get("root", connection.config.root))
+        if await anyio.to_thread.run_sync(_is_another_folder, made_in, connection.config.root):
+            why = Message("restore.other_folder", path=str(made_in))
+            raise Conflict(Message("restore.no_way_back", id=call.id, why=why), call)
         return Way(connection, keeper, Target(call, point, later_calls, survey))
 
     async def preview(self, call_id: str) -> Preview:
@@ -109,7 +105,7 @@ class Restorer:
             if not turn.held:
                 raise Conflict(Message("evidence.busy"), target.call)
             try:
-                assessment = await keeper.assess(Site(turn, await connection.wait_for_link()), target)
+                assessment = await _assess(keeper, Site(turn, await connection.wait_for_link()), target)
             except (NotSent, Lost, Declined, NoPoint) as error:
                 raise Conflict(error.message, target.call) from error
         marks = {mark for call in (target.call, *target.later_calls) for mark in json.loads(call.marks)}
@@ -150,7 +146,7 @@ class Restorer:
         asked = json.loads(call.arguments or "{}")
         try:
             way = await self.find_way(asked["id"])
-            later, would_lose = await way.keeper.assess(site, way.target)
+            later, would_lose = await _assess(way.keeper, site, way.target)
             if later and not asked["force"]:
                 raise Declined("stale_version", Message("restore.needs_force", later=sentences(*later)))
             if would_lose and not asked["discard"]:
@@ -165,6 +161,19 @@ class Restorer:
             raise Declined("no_restore_point", Message("restore.no_own_point", why=error.message)) from error
         except Lost as error:
             raise NotSent(error.message) from error
+
+
+async def _assess(keeper: Keeper, site: Site, target: Target) -> Assessment:
+    found = await keeper.assess(site, target)
+    # A point of format 2 does not record its folder.
+    if "root" not in target.point.facts and target.call.destination != site.link.destination:
+        return found._replace(later=[*found.later, Message("restore.maybe_other_folder")])
+    return found
+
+
+def _is_another_folder(made_in: Path, root: Path) -> bool:
+    """One that is gone has moved here."""
+    return made_in.is_dir() and any(made_in.iterdir()) and not (root.is_dir() and made_in.samefile(root))
 
 
 def _look_up(records: Records, call_id: str) -> tuple[Call, list[Call], Snapshot | None]:

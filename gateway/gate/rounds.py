@@ -13,7 +13,7 @@ from ..upstream.link import Declined, Link, Lost, NotSent, Reply
 from . import sending, transitions
 from .context import Context
 from .listener import AgentListener
-from .outcomes import outcome_of
+from .outcomes import masked, outcome_of
 from .tracking import TrackedCall
 from .turns import Turn
 from .waiters import Question
@@ -70,6 +70,8 @@ class Rounds:
             outcome = Outcome("decline", error.reason, error.message)
         finally:
             listener.close()
+        if outcome.event == "not_sent" and call.restorable and self._connection.editor.is_closed:
+            outcome = outcome._replace(keeps_point=True, detail=Message("restore.editor_vanished"))
         if listener.timed_out:
             await self._time_out(listener.timed_out)
         return outcome
@@ -97,6 +99,9 @@ class Rounds:
     def _understand(self, reply: Reply, link: Link) -> Outcome:
         call, connector = self._call, self._connection.policy.connector
         outcome = outcome_of(call, self._arguments, reply, connector, link.version == wire.MODERN)
+        if outcome.event not in ("succeed", "pause"):
+            reply = masked(reply, self._context.scrub)
+            outcome = outcome_of(call, self._arguments, reply, connector, link.version == wire.MODERN)
         if outcome.event == "succeed" and not call.mutating and self._connection.settings.trust_annotations:
             connector.observe(call.upstream_tool, self._arguments, reply.message["result"])
         sending.note_presence(

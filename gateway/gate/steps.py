@@ -59,7 +59,13 @@ class Steps:
                         outcome = await self._send(ready, checked_at)
                         await self._record_outcome(outcome, ready)
                 # After a commit in doubt the journal may have it as running, and offer its point.
-                if ready and ready.has_point and not self._call.has_left and not self._tracked.stalled:
+                if (
+                    ready
+                    and ready.has_point
+                    and not self._call.has_left
+                    and not self._tracked.stalled
+                    and not (self._call.finished and self._call.restorable)
+                ):
                     await self._preparer.points.drop(self._call.id)
         except Exception as error:
             log.exception("Call %s met a fault in the gateway", self._call.id)
@@ -197,7 +203,9 @@ class Steps:
         outcome = await Rounds(self._context, tracked, self._turn, ready.params, checked_at).run(ready.link)
         if ready.way and tracked.reply:
             result = wire.member(tracked.reply.message, "result")
-            return ready.way.keeper.conclude(ready.way.target, result, outcome)
+            outcome = ready.way.keeper.conclude(ready.way.target, result, outcome)
+            if outcome.event == "succeed":
+                return outcome._replace(undoes=ready.way.undone())
         return outcome
 
     # Record

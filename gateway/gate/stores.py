@@ -54,13 +54,19 @@ class MemoryStore:
     def paid_since(self, call: Call, since: float) -> int:
         return 0
 
+    def in_doubt(self, call: Call) -> Call | None:
+        return None
+
+    def settle_doubt(self, call: Call) -> None:
+        pass
+
     def was_unknown_last_time(self, call: Call) -> bool:
         return False
 
     def renew_lease(self, machine_id: str) -> None:
         pass
 
-    def attach(self, call_id: str, kind: str, body: bytes, inline: bool = False) -> None:
+    def attach(self, call_id: str, kind: str, body: bytes, inline: bool = False, worth: int = 0) -> None:
         if kind == "answer":
             self._answers[call_id] = body
 
@@ -122,6 +128,8 @@ class Stores:
 
     async def finish(self, tracked: TrackedCall, outcome: Outcome) -> None:
         """Record how a sent call ended, or a late answer to it."""
+        if outcome.event == "lose":  # Its repeat may come while the journal is still out.
+            self._journal.doubted.add(tracked.call.fingerprint)
         # An outcome lost in a power cut reads as unknown afterwards, which is safe. The lock is synced.
         recorded = await self.apply_until_committed(
             tracked, transitions.finish, outcome, durable=outcome.event == "lose"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import anyio
@@ -25,6 +26,8 @@ from .tracking import TrackedCall
 from .turns import Turn
 
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 15
+# What a script does outside its scene.
+LASTING_MARKS = ("files", "network", "programs", "unclear")
 
 
 class Taken(NamedTuple):
@@ -46,6 +49,8 @@ def plan_for(connection: Connection, tool: str, arguments: Json) -> Plan | None:
         return None
     found = connection.classify(tool, arguments)
     plan = connection.policy.connector.survey_plan(tool, arguments, found.paid, connection.catalog.tools)
+    if found.script_argument and set(found.marks) & set(LASTING_MARKS):  # No survey sees beyond the scene.
+        plan = plan._replace(surveys=tuple(replace(survey, may_miss=True) for survey in plan.surveys))
     return plan if plan.surveys or plan.balance else None
 
 

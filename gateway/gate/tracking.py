@@ -147,7 +147,7 @@ class Tracker:
             return
         if tracked := self._calls.get(call.id):
             self.update(tracked, call)
-        elif call.joinable and call.found_applied:
+        elif call.is_owed:
             self.take_up(call)
 
     def update(self, tracked: TrackedCall, call: Call) -> None:

@@ -13,6 +13,7 @@ from ..core.classify import Classification
 from ..core.evidence import Evidence, Snapshot
 from ..core.message import Message
 from ..core.rules import AgentState, Facts, Rules, Verdict, decide, strictest
+from ..journal.payloads import worth_of_answer
 from ..journal.transaction import Transaction
 from .errors import Conflict, NotFound
 
@@ -29,9 +30,11 @@ class Store(Protocol):
     def agent_state(self, agent: str) -> AgentState: ...
     def locked(self) -> bool: ...
     def paid_since(self, call: Call, since: float) -> int: ...
+    def in_doubt(self, call: Call) -> Call | None: ...
+    def settle_doubt(self, call: Call) -> None: ...
     def was_unknown_last_time(self, call: Call) -> bool: ...
     def save(self, call: Call) -> Call: ...
-    def attach(self, call_id: str, kind: str, body: bytes, inline: bool = False) -> None: ...
+    def attach(self, call_id: str, kind: str, body: bytes, inline: bool = ..., worth: int = ...) -> None: ...
     def renew_lease(self, machine_id: str) -> None: ...
 
 
@@ -81,18 +84,29 @@ def refusal(store: Store, rules: Rules, call: Call) -> str | None:
     return decide(facts_of(store, rules, call)).refusal
 
 
-def _verdict(store: Store, rules: Rules, call: Call, changed: str | None = None) -> Verdict:
+def _judged(store: Store, rules: Rules, call: Call, changed: str | None = None) -> tuple[Call, Verdict]:
+    """The verdict of every rule. A call that repeats one in doubt comes back with that one as its twin."""
     facts = facts_of(store, rules, call)
     if not call.mutating:
-        return decide(facts)
+        return call, decide(facts)
+    doubt = None
+    if (earlier := store.in_doubt(call)) and earlier.id != call.past_doubt:
+        call, doubt = call._replace(twin=earlier.id), _fate_of_repeat(call, earlier)
     facts = facts._replace(
+        doubt=doubt,
         confirm=bool(call.confirm),
         risky=call.risky,
         over_budget=bool(call.paid) and _is_over_budget(store, rules, call),
         approved=call.decision == "approved",
         changed=changed,
     )
-    return decide(facts)
+    return call, decide(facts)
+
+
+def _fate_of_repeat(call: Call, earlier: Call) -> str:
+    if earlier.state == "unknown" and earlier.locks:
+        return "inspection_required"  # It came under the lock, before the finding that it should hear.
+    return "duplicate" if call.held_if_doubted else "read_required"
 
 
 def _is_over_budget(store: Store, rules: Rules, call: Call) -> bool:
@@ -112,6 +126,8 @@ def _refused(call: Call, reason: str, now: float) -> Call:
     """The end of an idle call that a rule forbids."""
     if call.paused:
         return move(call, "fail", now, "input_required", Message("gate.next_round_forbidden", reason=reason))
+    if reason == "read_required":
+        return move(call, "refuse", now, reason, Message("gate.repeat_in_doubt", id=call.twin or ""))
     if reason == "agent_stopped" and call.state != "new":
         return move(call, "cancel", now, reason)
     return move(call, "refuse", now, reason)
@@ -121,6 +137,8 @@ def _obeying(call: Call, verdict: Verdict, now: float) -> Call:
     """A new or queued call, refused, held or queued as the verdict says."""
     if verdict.refusal:
         return _refused(call, verdict.refusal, now)
+    if verdict.reason == "duplicate":  # Only an approval of this card takes it further.
+        call = call._replace(past_doubt=call.twin)
     if verdict.action == "hold":
         return move(call, "hold", now, hold=verdict.reason)
     return move(call, "queue", now) if call.state == "new" else call
@@ -135,12 +153,12 @@ def admit(store: Store, rules: Rules, call: Call, preview: str | None, open_proj
     if call.state in ("new", "queued"):
         if preview:
             store.attach(call.id, "preview", preview.encode(), inline=True)
-        store.save(_obeying(call, _verdict(store, rules, call), store.now))
+        store.save(_obeying(*_judged(store, rules, call), store.now))
 
 
 def queue_for_preview(store: Store, rules: Rules, call: Call) -> bool:
     """Refuse or queue a new call. True if `admit` is to hold it, once its card is whole."""
-    verdict = _verdict(store, rules, call)
+    call, verdict = _judged(store, rules, call)
     is_to_hold = verdict.action == "hold"
     store.save(_obeying(call, Verdict("pass") if is_to_hold else verdict, store.now))
     return is_to_hold
@@ -155,7 +173,7 @@ def start(store: Store, rules: Rules, call: Call, prepared: Prepared) -> bool:
     if call.restorable and not prepared.has_point and not changed:
         changed = "no_restore_point"
     call = _as_prepared(call, prepared)
-    verdict = _verdict(store, rules, call, changed)
+    call, verdict = _judged(store, rules, call, changed)
     call = _obeying(call, verdict, store.now)
     if verdict.action != "pass" or prepared.rules is not rules:
         store.save(call)
@@ -232,16 +250,30 @@ def finish(store: Store, rules: Rules, call: Call, outcome: Outcome) -> None:
     if call.state != "running":
         return
     if outcome.answer:
-        store.attach(call.id, "answer", outcome.answer)
+        store.attach(call.id, "answer", outcome.answer, worth=worth_of_answer(call))
     if outcome.diff:
         store.attach(call.id, "preview", outcome.diff.encode())
-    if outcome.event != "lose":
-        store.save(outcome.applied_to(call, store.now))
-        return
-    operator_only = call.connection in rules.human_inspection or store.was_unknown_last_time(call)
-    store.save(outcome.applied_to(call, store.now, operator_only=operator_only, unknown_seq=store.seq + 1))
-    if call.locks:
+    call = outcome.applied_to(call, store.now)
+    if call.past_doubt and call.has_left:
+        store.settle_doubt(call)
+    if call.state == "unknown":
+        operator_only = call.connection in rules.human_inspection or store.was_unknown_last_time(call)
+        call = call._replace(operator_only=operator_only)
+    if call.state == "unknown" or (call.paid and outcome.event == "fail" and not outcome.not_bought):
+        call = call._replace(in_doubt=True, unknown_seq=store.seq + 1)
+    if call.restores and call.has_left:
+        call = call._replace(delivered=True, untold=True)
+    store.save(call)
+    for undone in filter(None, map(store.call, outcome.undoes)):
+        _withdraw_answer(store, undone)
+    if call.blocks:
         sweep(store, rules)
+
+
+def _withdraw_answer(store: Store, undone: Call) -> None:
+    """What an undone call answered, or was seen to do, is no longer true. What it bought still is."""
+    if undone.finished and not undone.paid and (undone.untold or not undone.delivered):
+        store.save(undone._replace(version=undone.version + 1, delivered=True, untold=False))
 
 
 def _add_late_answer(store: Store, call: Call, outcome: Outcome) -> None:
@@ -249,7 +281,8 @@ def _add_late_answer(store: Store, call: Call, outcome: Outcome) -> None:
     is_its_outcome = (call.reason, call.detail) == (outcome.reason, outcome.detail)
     if not outcome.answer or call.has_late_answer or is_its_outcome:
         return
-    store.attach(call.id, "late_answer", b'{"at":%.3f,"reply":%b}' % (store.now, outcome.answer))
+    late = b'{"at":%.3f,"reply":%b}' % (store.now, outcome.answer)
+    store.attach(call.id, "late_answer", late, worth=worth_of_answer(call))
     call = call._replace(
         version=call.version + 1,
         has_late_answer=True,
@@ -260,6 +293,8 @@ def _add_late_answer(store: Store, call: Call, outcome: Outcome) -> None:
         call = call._replace(survey_due=True)  # Editors act late.
     if call.late_success and call.finding == "not_applied":
         call = call._replace(delivered=False, alert=True)
+    elif not call.locks and not call.inspection:
+        call = call._replace(delivered=False)  # For its repeat.
     store.save(call)
 
 
@@ -372,6 +407,7 @@ def answer(store: Store, call_id: str, decision: Decision) -> Call:
         "decided_by": decision.by,
         "decided_at": store.now,
         "note": decision.note,
+        "untold": bool(decision.note) and call.mutating,
     }
     return store.save(move(call, event, store.now, reason, detail, **signed))
 

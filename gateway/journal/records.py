@@ -21,10 +21,19 @@ NEVER_SENT = "(state IN ('refused', 'cancelled') OR COALESCE(reason, '') = 'not_
 WHEN = "COALESCE(started_at, created_at)"
 SHOWN_PAYLOADS = ("answer", "late_answer", "preview", "arguments")
 MOST_READS = MOST_LATER_CALLS = 200
+KEPT_CRASHES = 3
 HELD_AT_MOST_EVENTS = 100_000
 OPEN = f"(state IN {UNFINISHED} OR ({BLOCKS}))"
 WITHOUT_OPEN_ARGUMENTS = ", ".join(
     f"CASE WHEN NOT {OPEN} THEN arguments END" if name == "arguments" else name for name in Call._fields
+)
+MAY_BE_OWED = "(paid OR has_late_answer OR inspection IS NOT NULL)"
+# Money is the account's, whoever spends it again.
+REPEATED = "in_doubt AND fingerprint = ? AND (paid OR (agent = ? AND machine_id = ?))"
+# Other mutations that were sent there. Machines share an account, but each has an editor of its own.
+SAME_SERVER = (
+    f"id <> ? AND effect <> 'read' AND started_at IS NOT NULL AND NOT {NEVER_SENT} "
+    "AND (connection_id = ? AND machine_id = ? OR connection = ? AND paid)"
 )
 LOCKED = f"SELECT 1 FROM calls WHERE {BLOCKS} LIMIT 1"
 AGENT_STATES = f"SELECT name, {', '.join(AgentState._fields)} FROM agents"
@@ -64,6 +73,10 @@ def from_row(row: Row) -> Call:
     for column in _MESSAGE_COLUMNS:
         values[column] = None if values[column] is None else _message(values[column])
     return Call._make(values)
+
+
+def _same_server(call: Call) -> tuple[str, ...]:
+    return call.id, call.connection_id, call.machine_id, call.connection
 
 
 def agent_states_in(rows: list[Row]) -> dict[str, AgentState]:
@@ -163,11 +176,19 @@ class Records:
         return self._calls("untold OR alert ORDER BY n")
 
     def undelivered(self, machine_id: str, since: float) -> list[Call]:
-        """Answers since then, and findings and restores of any age, that their agent has not had."""
-        lasting = "inspection IS NOT NULL OR restores IS NOT NULL"
+        """The answers that their agent has not had: those since then, and any that may still be owed."""
         undelivered = "NOT delivered AND finished_at IS NOT NULL AND machine_id = ?"
-        sql = f"{undelivered} AND (finished_at > ? OR {lasting}) ORDER BY finished_at"
+        sql = f"{undelivered} AND (finished_at > ? OR {MAY_BE_OWED}) ORDER BY finished_at"
         return self._calls(sql, (machine_id, since))
+
+    def doubted(self) -> set[str]:
+        """The fingerprints of the calls in doubt."""
+        return {row[0] for row in self._run("SELECT fingerprint FROM calls WHERE in_doubt")}
+
+    def in_doubt(self, call: Call) -> Call | None:
+        """The last call in doubt that `call` repeats."""
+        params = call.fingerprint, call.agent, call.machine_id
+        return max(self._calls(REPEATED, params), key=lambda each: each.finished_at or 0, default=None)
 
     def last_arrivals(self, after: Call) -> dict[str, float]:
         """By connection id: when the last mutation came, of those that followed a call."""
@@ -254,28 +275,27 @@ class Records:
             sql, (call.connection_id, call.machine_id, call.start_seq, earliest, MOST_LATER_CALLS)
         )
 
+    def before_crashes(self) -> set[str]:
+        """The last calls whose editor vanished. Their points may hold the only copy of unsaved work."""
+        vanished = "state = 'unknown' OR (state = 'failed' AND reason = 'not_sent')"
+        sql = f"SELECT id FROM calls WHERE restorable AND ({vanished}) ORDER BY n DESC LIMIT ?"
+        return {row[0] for row in self._run(sql, (KEPT_CRASHES,))}
+
     def surveys_due(self, machine_id: str) -> list[Call]:
         return self._calls("survey_due AND machine_id = ? ORDER BY n", (machine_id,))
 
-    def overlapped(self, call: Call, before: Snapshot, until: float) -> bool:
-        """Whether another mutation was at a call's server between two surveys.
+    def followed(self, call: Call, until: float) -> bool:
+        """Whether another mutation left for a call's server between its end and `until`."""
+        since = f"start_seq >= ? AND {WHEN} >= ? AND {WHEN} <= ?"
+        sql = f"SELECT 1 FROM calls WHERE {SAME_SERVER} AND {since} LIMIT 1"
+        return bool(self._run(sql, (*_same_server(call), call.unknown_seq, call.finished_at, until)))
 
-        Machines share an account, but each has an editor of its own.
-        """
+    def overlapped(self, call: Call, before: Snapshot, until: float) -> bool:
+        """Whether another mutation was at a call's server between two surveys."""
         others = (
-            "id <> ? AND effect <> 'read' AND state <> 'refused' AND COALESCE(reason, '') <> 'not_sent' "
-            "AND (connection_id = ? AND machine_id = ? OR connection = ? AND paid) "
-            "AND started_at <= ? AND (finished_at IS NULL OR finished_at > ? OR late_seq > ?)"
+            f"{SAME_SERVER} AND started_at <= ? AND (finished_at IS NULL OR finished_at > ? OR late_seq > ?)"
         )
-        params = (
-            call.id,
-            call.connection_id,
-            call.machine_id,
-            call.connection,
-            until,
-            before.began_at,
-            before.seq,
-        )
+        params = (*_same_server(call), until, before.began_at, before.seq)
         if not self._run("SELECT 1 FROM events WHERE seq = ?", (before.seq + 1,)):
             # Its events are gone, so every call is looked at.
             return bool(self._run(f"SELECT 1 FROM calls WHERE {others} LIMIT 1", params))

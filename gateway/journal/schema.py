@@ -115,7 +115,8 @@ MIGRATIONS: tuple[tuple[str | dict[str, str], ...], ...] = (
         "ALTER TABLE calls ADD COLUMN untold BOOLEAN NOT NULL DEFAULT FALSE",
         "ALTER TABLE calls ADD COLUMN alert BOOLEAN NOT NULL DEFAULT FALSE",
         "ALTER TABLE payloads ADD COLUMN worth INTEGER NOT NULL DEFAULT 1",
-        "UPDATE calls SET in_doubt = TRUE WHERE state = 'unknown' OR (paid AND reason = 'tool_error')",
+        "UPDATE calls SET in_doubt = TRUE WHERE (paid AND reason = 'tool_error') "
+        "OR (state = 'unknown' AND (inspection IS NULL OR NOT delivered))",
         "UPDATE calls SET held_if_doubted = TRUE WHERE paid AND finished_at IS NULL",
         "UPDATE calls SET untold = TRUE "
         "WHERE NOT delivered AND finished_at IS NOT NULL AND restores IS NOT NULL",
@@ -126,6 +127,9 @@ MIGRATIONS: tuple[tuple[str | dict[str, str], ...], ...] = (
         "CREATE INDEX calls_with_news ON calls (n) WHERE untold OR alert",
         "CREATE INDEX calls_by_time ON calls (COALESCE(started_at, created_at)) WHERE effect <> 'read'",
         "CREATE INDEX payloads_spare ON payloads (call_id) WHERE worth = 0",
+        # Texts are folded in another way, and gain notes and names. They are replaced in the background.
+        "UPDATE search_progress SET version = version + 1, "
+        "indexed_to = (SELECT COALESCE(min(n), 1) - 1 FROM calls)",
     ),
 )
 VERSION = len(MIGRATIONS)

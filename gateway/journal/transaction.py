@@ -8,7 +8,7 @@ from typing import Any
 from ..core.calls import Call
 from ..core.rules import AgentState
 from .engine import Engine, Query
-from .payloads import INLINE_BYTES, SMALL_ARGUMENTS, PayloadFiles
+from .payloads import INLINE_BYTES, ORDINARY, RECEIPT, SMALL_ARGUMENTS, PayloadFiles
 from .records import (
     AGENT_STATES,
     COLUMNS,
@@ -16,6 +16,7 @@ from .records import (
     INSERT,
     LOCKED,
     OPEN,
+    REPEATED,
     JournalEvent,
     Records,
     agent_states_in,
@@ -29,7 +30,15 @@ KEPT_EVENTS = 100_000
 EVENTS_AT_ONCE = 1000
 REPLACED_PAYLOADS = ("preview", "survey", "last_survey")
 PAYLOAD_SIZE = "COALESCE(size, length(body), 0)"  # Format 1 kept no sizes.
-INSERT_PAYLOAD = "INSERT INTO payloads (call_id, kind, body, size) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+INSERT_PAYLOAD = (
+    "INSERT INTO payloads (call_id, kind, body, size, worth) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+)
+# What a search looks in, of the columns that change.
+SEARCHED = {"note", "inspection", "evidence"}
+INDEX_AGAIN = (
+    "INSERT INTO search_backlog SELECT n, FALSE FROM calls "
+    "WHERE id = ? AND n <= (SELECT indexed_to FROM search_progress) ON CONFLICT DO NOTHING"
+)
 INSERT_EVENT = "INSERT INTO events (seq, type, subject, state, reason) VALUES (?, ?, ?, ?, ?)"
 
 
@@ -42,6 +51,8 @@ class Transaction(Records):
         self.now = now
         self.made: list[JournalEvent] = []
         self.writes = 0
+        self.doubted_hint: set[str] | None = None
+        """Has the fingerprint of every call in doubt, which spares other calls the query."""
         self.bytes_attached = 0
         self.missed: list[JournalEvent] = []
         """The first events that its writer had not seen, where they were fetched ahead."""
@@ -116,6 +127,17 @@ class Transaction(Records):
             self._locked = super().locked()
         return self._locked
 
+    def in_doubt(self, call: Call) -> Call | None:
+        if self.doubted_hint is not None and call.fingerprint not in self.doubted_hint:
+            return None
+        return super().in_doubt(call)
+
+    def settle_doubt(self, call: Call) -> None:
+        """`call` has gone past a doubt, and is now the one that a repeat is judged by."""
+        sql = f"UPDATE calls SET in_doubt = FALSE WHERE {REPEATED} "
+        sql += "AND finished_at <= (SELECT finished_at FROM calls WHERE id = ?)"
+        self._write(sql, (call.fingerprint, call.agent, call.machine_id, call.past_doubt))
+
     def save(self, call: Call) -> Call:
         """Add a call, or write what has changed in one that this transaction has loaded."""
         if call.arguments and len(call.arguments) > INLINE_BYTES and not call.open:
@@ -126,6 +148,8 @@ class Transaction(Records):
             self._add_payload(call.id, "kept_arguments", "", len(call.arguments or ""))  # So that they count.
         if call.state == "unknown":
             self._locked = None
+        if call.in_doubt and self.doubted_hint is not None:
+            self.doubted_hint.add(call.fingerprint)
         self.seq += 1
         self.made.append(JournalEvent(self.seq, "call", call.id, call.state, call.reason, call))
         if before := self._as_stored.get(call.id):
@@ -140,8 +164,12 @@ class Transaction(Records):
         changed = dict(compress(zip(Call._fields, to_row(call), strict=True), map(ne, before, call)))
         setters = ", ".join(f"{name} = ?" for name in changed) or "version = version"
         self._write(f"UPDATE calls SET {setters} WHERE id = ?", (*changed.values(), call.id))
+        if not SEARCHED.isdisjoint(changed):
+            self._write(INDEX_AGAIN, (call.id,))
 
-    def attach(self, call_id: str, kind: str, body: bytes, inline: bool | None = None) -> None:
+    def attach(
+        self, call_id: str, kind: str, body: bytes, inline: bool | None = None, worth: int = ORDINARY
+    ) -> None:
         """Keep a payload beside a call: in the journal if `inline`, else as a file. By default, by size."""
         if inline is None:
             inline = len(body) <= INLINE_BYTES
@@ -149,15 +177,18 @@ class Transaction(Records):
         is_kept = text is not None or self.files.put(call_id, kind, body)
         if kind in REPLACED_PAYLOADS:
             self.detach(call_id, kind)
-        self._add_payload(call_id, kind, text, len(body) if is_kept else 0)
+        worth = worth if inline else min(worth, ORDINARY)  # Only what is small can stay for ever.
+        self._add_payload(call_id, kind, text, len(body) if is_kept else 0, worth)
 
     def count_payload(self, call_id: str, kind: str, size: int) -> None:
         """Count under the cap what a call keeps in another table."""
         self._add_payload(call_id, kind, "", size)
 
-    def _add_payload(self, call_id: str, kind: str, body: str | None, size: int) -> None:
+    def _add_payload(
+        self, call_id: str, kind: str, body: str | None, size: int, worth: int = ORDINARY
+    ) -> None:
         self.bytes_attached += size
-        self._write(INSERT_PAYLOAD, (call_id, kind, body, size))
+        self._write(INSERT_PAYLOAD, (call_id, kind, body, size, worth))
 
     def detach(self, call_id: str, kind: str) -> None:
         self._delete_payloads("call_id = ? AND kind = ?", (call_id, kind))
@@ -165,7 +196,12 @@ class Transaction(Records):
     def drop_payloads(self, call_ids: Sequence[str], longest_arguments: int) -> None:
         if call_ids:
             ids = placeholders(call_ids)
-            self._delete_payloads(f"call_id IN ({ids})", call_ids)
+            theirs = f"call_id IN ({ids}) AND worth < {RECEIPT}"
+            for call_id, kind in self._run(
+                f"SELECT call_id, kind FROM payloads WHERE {theirs} AND body IS NULL", call_ids
+            ):
+                self.files.remove(call_id, kind)
+            self._delete_payloads(theirs, call_ids)
             sql = f"UPDATE calls SET arguments = NULL WHERE id IN ({ids}) AND length(arguments) > ?"
             self._write(sql, (*call_ids, longest_arguments))
             emptied = f"SELECT n, TRUE FROM calls WHERE id IN ({ids}) AND arguments IS NULL"
@@ -182,7 +218,7 @@ class Transaction(Records):
 
     def mark_delivered(self, call: Call) -> None:
         """Unless the call has changed since, which is news to its agent."""
-        sql = "UPDATE calls SET delivered = ? WHERE id = ? AND version = ?"
+        sql = "UPDATE calls SET delivered = ?, untold = FALSE WHERE id = ? AND version = ?"
         self._write(sql, (bool(call.delivered), call.id, call.version))
         self._as_stored.pop(call.id, None)
 

@@ -1,12 +1,15 @@
-"""Keeps payloads under `limits.payload_bytes`, by dropping those of the oldest calls. Their records stay."""
+"""Keeps payloads under `limits.payload_bytes`. Spare ones go first, then the oldest calls'. Records stay."""
 
-from .payloads import SMALL_ARGUMENTS
-from .records import OPEN
+from itertools import accumulate
+
+from .payloads import RECEIPT, SMALL_ARGUMENTS, SPARE
+from .records import MAY_BE_OWED, OPEN
 from .transaction import PAYLOAD_SIZE, Transaction
 
 ROWS_AT_ONCE = 400
-# An answer that its agent may still come for is kept this long.
-UNDELIVERED_SECONDS = 600
+# The newest spare payloads have this share of the cap to themselves, so that the last reads can be seen.
+SPARE_SHARE = 0.25
+_NEEDED = f"{OPEN} OR survey_due OR (NOT delivered AND (finished_at > ? OR {MAY_BE_OWED}))"
 
 
 def trim(tx: Transaction) -> bool:
@@ -14,19 +17,33 @@ def trim(tx: Transaction) -> bool:
     excess = tx.payload_bytes() - tx.files.cap
     if excess <= 0:
         return False
-    sql = (
-        f"SELECT (SELECT n FROM calls WHERE id = call_id), call_id, kind, {PAYLOAD_SIZE} FROM payloads "
-        "WHERE EXISTS (SELECT 1 FROM calls WHERE id = call_id "
-        f"AND NOT ({OPEN} OR survey_due OR (NOT delivered AND finished_at > ?))) ORDER BY call_id LIMIT ?"
+    sql = f"SELECT call_id, {PAYLOAD_SIZE} FROM payloads WHERE worth = {SPARE} ORDER BY call_id DESC LIMIT ?"
+    newest = tx.query(sql, (ROWS_AT_ONCE,))
+    fitting = sum(total <= SPARE_SHARE * tx.files.cap for total in accumulate(size for _, size in newest))
+    spared = [call_id for call_id, _ in newest[:fitting]]
+    others = f"AND call_id NOT IN ({', '.join('?' * len(spared))})" if spared else ""
+    return _drop(tx, f"worth = {SPARE} {others}", spared, excess) or _drop(
+        tx, f"worth < {RECEIPT}", [], excess
     )
-    # Ids follow time to the second, and `n` exactly.
-    rows = sorted(tx.query(sql, (tx.now - UNDELIVERED_SECONDS, ROWS_AT_ONCE)))
-    dropped: dict[str, None] = {}
-    for _, call_id, kind, size in rows:
-        if excess <= 0 and call_id not in dropped:
+
+
+def _drop(tx: Transaction, chosen: str, params: list[str], excess: int) -> bool:
+    """The oldest of the chosen payloads. False if there are none."""
+    sql = (
+        f"SELECT n, call_id, kind, worth, effect, {PAYLOAD_SIZE} FROM (SELECT * FROM payloads WHERE {chosen} "
+        f"AND EXISTS (SELECT 1 FROM calls WHERE id = call_id AND NOT ({_NEEDED})) ORDER BY call_id LIMIT ?) "
+        "AS oldest JOIN calls ON id = call_id ORDER BY n"  # Ids follow time to the second, and `n` exactly.
+    )
+    rows = tx.query(sql, (*params, tx.now - tx.files.repeat_seconds, ROWS_AT_ONCE))
+    whole: dict[str, None] = {}
+    for _, call_id, kind, worth, effect, size in rows:
+        if excess <= 0:
             break
-        dropped[call_id] = None
         excess -= size
-        tx.files.remove(call_id, kind)
-    tx.drop_payloads(list(dropped), SMALL_ARGUMENTS)
-    return excess > 0 and len(rows) == ROWS_AT_ONCE
+        if worth == SPARE and effect != "read":
+            tx.files.remove(call_id, kind)
+            tx.detach(call_id, kind)
+        else:
+            whole[call_id] = None
+    tx.drop_payloads(list(whole), SMALL_ARGUMENTS)
+    return bool(rows)

@@ -78,6 +78,8 @@ class Journal:
         self._readers = {long: (connect(), anyio.CapacityLimiter(1)) for long in (False, True)}
         self.engine_name, self.shared = self._engine.name, self._engine.shared
         self._seen = Records(self._engine, files).last_seq()
+        self.doubted = Records(self._engine, files).doubted()
+        """The fingerprints of the calls that are in doubt, and of some that were."""
         self._committing = 0
         self._last_committed: Transaction | None = None
         self._skew = 0.0
@@ -234,6 +236,7 @@ class Journal:
         durable, about = any(job.durable for job in jobs), [id for job in jobs for id in job.about]
         previous, self._last_committed = self._last_committed, None
         tx = Transaction.begin(self._engine, self.files, durable, self._seen, about, previous)
+        tx.doubted_hint = self.doubted
         if self.shared:
             self._skew = tx.now - time.time()
         self._deliver_missed(tx, tx.seq, tx.missed)
@@ -284,6 +287,7 @@ class Journal:
             changes, fetched = list(fetched) or records.changes(self._seen, EVENTS_AT_ONCE), ()
             if not changes or changes[0].seq != self._seen + 1:
                 raise JournalError(Message("gate.journal_missed_events"))
+            self.doubted.update(each.call.fingerprint for each in changes if each.call and each.call.in_doubt)
             self._report(self._with_agent_states(records, changes), [])
             self._seen = changes[-1].seq
 

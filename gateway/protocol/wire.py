@@ -7,6 +7,7 @@ value that is classified is the value that is shown and sent.
 import json
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ..core.message import Message, verbatim
@@ -170,3 +171,13 @@ def notification(method: str, params: Json) -> Json:
 def is_notification(data: bytes) -> bool:
     """For the gateway's own messages, whose keys come in the order above. The bridge does not parse them."""
     return data.startswith(b'{"jsonrpc":"2.0","method"')
+
+
+def edited(value: Any, edit: Callable[[str], str]) -> Any:
+    """The same, with `edit` applied to each text but the bytes of a picture, a sound or a file."""
+    if isinstance(value, dict):
+        kept = ("data", "blob") if "mimeType" in value else ()
+        return {key: part if key in kept else edited(part, edit) for key, part in value.items()}
+    if isinstance(value, list):
+        return [edited(part, edit) for part in value]
+    return edit(value) if isinstance(value, str) else value

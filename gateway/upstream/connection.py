@@ -15,6 +15,7 @@ from ..config import model
 from ..core.classify import Classification, Policy, classify, idle_rules
 from ..core.connector import Connector, Ruling
 from ..core.message import Message
+from ..core.rules import Grant
 from ..core.server import Server
 from ..errors import EcluseError
 from ..home.redaction import Scrubber
@@ -202,6 +203,16 @@ class Connection:
     def keeps_points(self) -> bool:
         is_wanted = self.settings.restore_points or self.settings.kind == "files"
         return is_wanted and self.policy.connector.supports_restore_points
+
+    def offers(self, tool: str, grant: Grant) -> bool:
+        """Whether an agent may call the server's tool of that name."""
+        known = self.catalog.tools.get(tool)
+        return bool(known and known.listed and grant.allows(self.name, known.name))
+
+    def reads_for(self, grant: Grant) -> list[str]:
+        """The reads that an agent may make, by the names that it sees."""
+        offered = (tool for name, tool in self.catalog.tools.items() if self.offers(name, grant))
+        return [tool.name for tool in offered if self.classify(tool.upstream_name, {}).effect == "read"]
 
     def idle_rules(self) -> dict[str, str]:
         return idle_rules(self.policy, {name: tool.name for name, tool in self.catalog.tools.items()})

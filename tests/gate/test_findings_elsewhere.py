@@ -29,8 +29,8 @@ def find_applied(studio, call_id):
     with studio.server.connect(studio.id) as db, db.transaction():
         db.execute("UPDATE project SET seq = seq + 1")
         db.execute(
-            "UPDATE calls SET state = 'unknown', inspection = %s, delivered = FALSE, version = version + 1 "
-            "WHERE id = %s",
+            "UPDATE calls SET state = 'unknown', inspection = %s, delivered = FALSE, in_doubt = TRUE, "
+            "version = version + 1 WHERE id = %s",
             [FINDING, call_id],
         )
         db.execute("INSERT INTO events SELECT seq, 'call', %s, 'unknown' FROM project", [call_id])
@@ -70,7 +70,7 @@ def test_a_repeat_that_came_under_the_lock_is_not_let_through_by_the_finding(stu
     repeat = ada.call("editor_build", do=SILENT)
     operator("calls.inspect", id=lost, note=NOTE, outcome="applied")
     flag.unlink()
-    assert repeat.verdict == LOCKED
+    assert ada.call("gateway_wait", call_id=repeat.id).verdict == LOCKED
     assert "(applied)" in ada.call("editor_build", do=SILENT).text
     assert len(north.ran("editor")) == 1
 

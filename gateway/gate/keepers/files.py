@@ -54,7 +54,7 @@ class FilesKeeper:
         if await anyio.to_thread.run_sync(_tools(site).is_untouched_since, facts):
             return Assessment()
         later = [Message("restore.file_changed_since", path=facts["path"])]
-        same_file = (each for each in target.later_calls if _path_of(each) == facts["path"])
+        same_file = (each for each in target.later_calls if path_of(each) == facts["path"])
         later += [
             Message("restore.later_call", tool=each.tool, agent=each.agent, id=each.id) for each in same_file
         ]
@@ -83,6 +83,7 @@ def _check_untouched(found: Json, target: Target) -> None:
         raise Declined("stale_version", Message("restore.needs_force", later=later))
 
 
-def _path_of(call: Call) -> str:
-    path = json.loads(call.arguments or "{}").get("path")
+def path_of(call: Call) -> str:
+    about = call.detail.params if call.restores and call.detail else json.loads(call.arguments or "{}")
+    path = about.get("path")
     return Path(path.replace("\\", "/")).as_posix() if isinstance(path, str) else ""
