@@ -52,7 +52,7 @@ class Edit(Arguments):
 
 
 class Write(Arguments):
-    """Create a text file, or replace all of one. To replace one, read it first and pass its version."""
+    """Create a text file, or replace all of one. To replace one, read all of it and pass its version."""
 
     path: Place
     content: str

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ..config.protected import RESERVED, files_named_now, fold, is_reserved
 from ..core.message import Message
+from ..home.secrets import is_key_file
 from ..system.files import DEVICE
 from .answers import FileFailure, FileRefusal
 
@@ -16,13 +17,16 @@ Identity = tuple[int, int]
 
 # On Windows these name a stream, a device, or the file of another name.
 WINDOWS_ALIAS = re.compile(rf"^{DEVICE}|:|[. ]$")
+SKIPPED_FOLDERS = frozenset({".git", ".venv", "__pycache__", "node_modules"})
 
 
 class Bounds:
     """The root and the protected paths as they are now. Each call makes its own, since links move."""
 
-    def __init__(self, root: Path, protected: Sequence[Path], config: Path | None = None) -> None:
-        self.root = _real(root)
+    def __init__(
+        self, root: Path, protected: Sequence[Path], config: Path | None, notes: Path | None
+    ) -> None:
+        self.root, self.notes = _real(root), notes
         self._config = config
         self._protected = [_real(path) for path in protected]
         self._private = [path for path in self._protected if not os.path.isfile(path)]
@@ -40,10 +44,16 @@ class Bounds:
         guarded = self._protected + [_real(self.root / name) for name in RESERVED]
         if self._config:
             guarded += files_named_now(self._config)
-        spelt = PurePosixPath(written.replace("\\", "/")).parts
-        if is_reserved(spelt) or is_reserved(path.parts) or _is_among(path, guarded):
+        if is_reserved(_spelt(written)) or is_reserved(path.parts) or _is_among(path, guarded):
             raise FileRefusal("no_access", Message("files.protected", path=written))
         return path
+
+    def holds_keys(self, path: Path, written: str) -> bool:
+        """Whether a file exists to hold keys, by the name that was written or by any other that it has."""
+        if is_key_file(path.parts) or is_key_file(_spelt(written)):
+            return True
+        linked = os.path.isfile(path) and path.stat().st_nlink > 1
+        return (_identity(path) or path) in (self._all_key_files if linked else self._key_files)
 
     def is_private(self, path: Path) -> bool:
         """Whether a real path is in a protected folder, or is a hard link to a file that is."""
@@ -62,6 +72,21 @@ class Bounds:
         walks = (os.walk(folder) for folder in self._private)
         files = (Path(folder, name) for walk in walks for folder, _, names in walk for name in names)
         return set(filter(None, map(_identity, files)))
+
+    @cached_property
+    def _key_files(self) -> set[Identity | Path]:
+        """Where the usual names lead, since one may be a link to a file with an innocent name."""
+        paths = [self.root / name for name in (*RESERVED, *os.listdir(self.root)) if is_key_file([name])]
+        return {_identity(path) or _real(path) for path in (*paths, self._config) if path}
+
+    @cached_property
+    def _all_key_files(self) -> set[Identity | Path]:
+        found = set(self._key_files)
+        for folder, inner, names in os.walk(self.root):
+            inner[:] = (name for name in inner if name == ".git" or name not in SKIPPED_FOLDERS)
+            paths = (Path(folder, name) for name in names)
+            found.update(_identity(path) or path for path in paths if is_key_file(path.parts))
+        return found
 
     def _inside(self, written: str) -> Path:
         if re.search(r"[\x00-\x1f\ud800-\udfff]", written):
@@ -95,6 +120,10 @@ class Bounds:
         if top.parts == self.root.parts:
             return True
         return (identity := _identity(top)) is not None and identity == _identity(self.root)
+
+
+def _spelt(written: str) -> tuple[str, ...]:
+    return PurePosixPath(written.replace("\\", "/")).parts
 
 
 def _real(path: Path) -> Path:

@@ -3,10 +3,15 @@
 import hashlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
+from ..core.message import Message
+from ..home.secrets import PRIVATE_KEY
 from ..system.text_files import decode, encoding_of
-from .answers import FileFailure
+from .answers import FileFailure, FileRefusal
+
+Scrub = Callable[[str], str]
 
 FILE_BYTES = 16 * 1024 * 1024  # a whole file is held in memory, several times over
 HEAD_BYTES = 8192  # enough to tell text from a mesh or a texture
@@ -52,15 +57,27 @@ def is_binary(head: bytes) -> bool:
     return any(control in text for control in "\0\1\2\3\4\5\6")
 
 
+def holds_keys(name: str) -> FileRefusal:
+    return FileRefusal("no_access", Message("files.holds_keys", path=name))
+
+
 def text_of(data: bytes, name: str) -> str:
+    """Raises `FileRefusal` for a private key, whose file may have any name."""
     if is_binary(data[:HEAD_BYTES]):
         raise FileFailure(f"{name} is not a text file.")
     try:
-        return decode(data)
+        text = decode(data)
     except UnicodeError:
         raise FileFailure(
             f"{name} is damaged or mixes two encodings. Ask the user to save it again."
         ) from None
+    if PRIVATE_KEY.search(text):
+        raise holds_keys(name)
+    return text
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + (text[-1:] not in ("", "\n"))
 
 
 def lines_of(text: str) -> list[str]:

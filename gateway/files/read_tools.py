@@ -12,11 +12,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..system.text_files import encoding_of
+from ..home.redaction import MASK
+from ..system.text_files import encoding_of, start_of_line
 from .answers import FileFailure, FileRefusal, text_result
 from .arguments import List, Read, Search
-from .bounds import Bounds
-from .content import ASSET_SUFFIXES, HEAD_BYTES, is_binary, lines_of, load, text_of, version_of
+from .bounds import SKIPPED_FOLDERS, Bounds
+from .content import (
+    ASSET_SUFFIXES,
+    HEAD_BYTES,
+    Scrub,
+    holds_keys,
+    is_binary,
+    line_count,
+    lines_of,
+    load,
+    text_of,
+    version_of,
+)
+from .readings import Readings, partial
 
 READ_CHARACTERS = 80_000  # about 20,000 tokens: clients cut longer results
 IMAGE_BYTES = 3_750_000  # 5 MB in base64, which is what models accept
@@ -28,34 +41,40 @@ WALK_SECONDS = 10
 MOST_GLOBS = 64
 # The innermost choice of a glob. Braces with no comma are part of a name, as around a GUID.
 CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
-SKIPPED_FOLDERS = frozenset({".git", ".venv", "__pycache__", "node_modules"})
 IMAGES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"RIFF.{4}WEBP"}
 
 
-def read(bounds: Bounds, call: Read) -> dict[str, Any]:
-    path = bounds.readable(call.path)
+def shown_file(bounds: Bounds, written: str) -> Path:
+    path = bounds.readable(written)
+    if bounds.holds_keys(path, written):
+        raise holds_keys(written)
+    return path
+
+
+def read(bounds: Bounds, call: Read, scrub: Scrub, readings: Readings, agent: str | None) -> dict[str, Any]:
+    path = shown_file(bounds, call.path)
     name = bounds.name(path)
     data = load(path, name)
     version = version_of(data)
-    heading = f"{name}, version {version}"
     if kind := next((kind for kind, mark in IMAGES.items() if re.match(mark, data, re.DOTALL)), None):
         if len(data) > IMAGE_BYTES:
             raise FileFailure(f"{name} is an image of {len(data):,} bytes. The limit is {IMAGE_BYTES:,}.")
-        result = text_result(heading, version=version)
+        result = text_result(f"{name}, version {version}", version=version)
         image = {"type": "image", "mimeType": f"image/{kind}", "data": base64.b64encode(data).decode()}
         result["content"].append(image)
         return result
 
-    text = text_of(data, name)
+    text, heading = text_of(data, name), ""
     if (encoding := encoding_of(data)) != "utf-8":
         heading += f", read as {encoding}"
     if not encoding.startswith("utf"):
         heading += " (a guess: if it looks like nonsense, ask the user to save it as UTF-8)"
-    total = text.count("\n") + (text[-1:] not in ("", "\n"))
+    total = line_count(text)
     first = max(call.offset, 1)
     if first > max(total, 1):
         raise FileFailure(f"{name} ends at line {total}.")
-    rest = text.split("\n", first - 1)[-1]
+    start = start_of_line(text, first - 1)
+    rest = text[start : start + READ_CHARACTERS + 1]
     lines = lines_of(rest[:READ_CHARACTERS])[: call.limit]
     cut = bool(lines) and len(rest) > READ_CHARACTERS and not lines[-1].endswith("\n")
     if cut and len(lines) > 1:
@@ -67,9 +86,13 @@ def read(bounds: Bounds, call: Read) -> dict[str, Any]:
         heading += f" Line {last} is cut at {READ_CHARACTERS:,} characters."
     if last < total:
         heading += f" Read on with offset={last + 1}."
-    if cut or len(lines) < total:
-        heading += " This is a part of the file: change it with fs_edit, not fs_write."
-    return text_result(f"{heading}\n", "".join(lines), version=version)
+    shown = scrub(plain := "".join(lines))
+    if shown != plain:
+        heading += f" A key is shown as {MASK}: leave it out of old_text."
+    if not readings.note(agent, version, range(first, first if cut or shown != plain else last + 1), total):
+        version = partial(version)
+        heading += " You have seen a part of the file: this version serves for fs_edit, not fs_write."
+    return text_result(f"{name}, version {version}{heading}\n", shown, version=version)
 
 
 class Walk:
@@ -164,17 +187,19 @@ def _description(path: Path) -> str:
         return ""
 
 
-def search(bounds: Bounds, call: Search) -> dict[str, Any]:
-    walk = Walk(bounds, bounds.readable(call.path), call.glob, recursive=True, assets=False)
-    query = call.query.replace("\r\n", "\n")
-    pattern = re.compile(re.escape(query), 0 if call.case_sensitive else re.IGNORECASE)
+def search(bounds: Bounds, call: Search, scrub: Scrub) -> dict[str, Any]:
+    walk = Walk(bounds, shown_file(bounds, call.path), call.glob, recursive=True, assets=False)
+    fold = str if call.case_sensitive else _caseless
+    query = fold(call.query.replace("\r\n", "\n"))
     lines: list[str] = []
     unread: list[str] = []
     for path in walk:
         name = bounds.name(path)
         try:
             with suppress(FileRefusal):
-                found = _excerpts(pattern, _searchable_text(bounds, path, name))
+                text = _searchable_text(bounds, path, name)
+                text = scrub(text) if query in fold(text) else ""
+                found = _excerpts(query, fold(text), text)
                 lines += (f"{name}:{excerpt}" for excerpt in islice(found, MATCHES + 1 - len(lines)))
         except (OSError, FileFailure):
             unread.append(name)
@@ -192,17 +217,22 @@ def search(bounds: Bounds, call: Search) -> dict[str, Any]:
 def _searchable_text(bounds: Bounds, path: Path, name: str) -> str:
     if path.is_symlink():
         path = bounds.readable(name)
-    if not path.is_file() or bounds.is_private_link(path) or is_binary(load(path, name, HEAD_BYTES)):
+    if not path.is_file() or bounds.is_private_link(path) or bounds.holds_keys(path, name):
         return ""
-    return text_of(load(path, name), name)
+    return "" if is_binary(load(path, name, HEAD_BYTES)) else text_of(load(path, name), name)
 
 
-def _excerpts(pattern: re.Pattern[str], text: str) -> Iterator[str]:
+def _caseless(text: str) -> str:
+    """Of the same length. A pattern that ignores case would cost the text's length times the query's."""
+    return text.replace("İ", "i").lower().replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
+
+
+def _excerpts(query: str, folded: str, text: str) -> Iterator[str]:
     """One for each line that matches: its number, and the text around the match."""
     number, position = 1, 0
-    while match := pattern.search(text, position):
-        number += text.count("\n", position, match.start())
-        start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - EXCERPT_CHARACTERS // 2)
-        end = text.find("\n", match.start()) % (len(text) + 1)
+    while (found := folded.find(query, position)) >= 0:
+        number += text.count("\n", position, found)
+        start = max(text.rfind("\n", 0, found) + 1, found - EXCERPT_CHARACTERS // 2)
+        end = text.find("\n", found) % (len(text) + 1)
         yield f"{number}: {text[start : min(end, start + EXCERPT_CHARACTERS)]}"
         number, position = number + 1, end + 1

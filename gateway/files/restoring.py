@@ -10,7 +10,7 @@ from ..core.message import Message
 from . import write_tools
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .bounds import Bounds
-from .content import version_of
+from .content import Scrub, version_of
 from .write_tools import PlannedWrite
 
 # No agent is offered this tool: it is not in the list, and the gate sends only what is.
@@ -43,7 +43,7 @@ def locate(bounds: Bounds, facts: Facts) -> Path:
     return path
 
 
-def restore(bounds: Bounds, arguments: Facts) -> FileAnswer:
+def restore(bounds: Bounds, arguments: Facts, scrub: Scrub) -> FileAnswer:
     path, name = locate(bounds, arguments), arguments["path"]
     kept = Path(arguments["content"]).read_bytes() if arguments["before"] else None
     if version(kept) != arguments["before"]:
@@ -52,8 +52,8 @@ def restore(bounds: Bounds, arguments: Facts) -> FileAnswer:
     if version(current) != arguments["replaces"]:
         raise FileRefusal("stale_version", Message("files.just_changed", path=name))
     change, diff = PlannedWrite(name, path, name, current, kept), None
-    with suppress(UnicodeError, FileFailure):  # What replaced the file may not be text.
-        diff = change.diff()
+    with suppress(UnicodeError, FileFailure, FileRefusal):  # What replaced the file may not be text.
+        diff = None if bounds.holds_keys(path, name) else change.diff(scrub)
     verified = write_tools.swap(bounds, change)
     if current is None and kept is not None:
         with suppress(OSError):

@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import read_tools, restoring, write_tools
+from . import drafts, read_tools, restoring, write_tools
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .arguments import TOOLS, Edit, List, Read, Search, Write, definition, parse
 from .bounds import Bounds
-from .content import version_of
+from .content import Scrub, version_of
+from .readings import Readings
 from .write_tools import PlannedWrite
 
 __all__ = ["FileAnswer", "FileRefusal", "FileTools"]
@@ -20,11 +21,22 @@ KEPT_PREVIEWS = 32  # A write that is refused never comes back for its diff.
 class FileTools:
     """The tools over one folder. `protected` paths are never written, and its folders not even read.
 
-    Nor is a file written that `config` names at that moment.
+    Nor is a file written that `config` names at that moment. `scrub` masks the keys in what is shown,
+    and `notes` is a folder of the state for `drafts`.
     """
 
-    def __init__(self, root: Path, protected: Sequence[Path], config: Path | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        protected: Sequence[Path],
+        config: Path | None = None,
+        scrub: Scrub = str,
+        notes: Path | None = None,
+    ) -> None:
         self._root, self._protected, self._config = root, tuple(protected), config
+        self._scrub, self._notes, self._readings = scrub, notes, Readings()
+        if notes:
+            drafts.remove_left_over(notes, [config.parent] if config else [])
         self._previews: dict[tuple[str, ...], str] = {}
         self.definitions: list[dict[str, Any]] = [definition(name) for name in TOOLS]
         """MCP tool definitions, named fs_list, fs_search, fs_read, fs_edit and fs_write."""
@@ -43,10 +55,10 @@ class FileTools:
             self._previews.pop(oldest, None)
         return diff or None
 
-    def call(self, tool: str, arguments: Mapping[str, Any]) -> FileAnswer:
+    def call(self, tool: str, arguments: Mapping[str, Any], agent: str | None = None) -> FileAnswer:
         """Run a tool. Bad arguments and I/O errors that changed nothing give an `isError` result."""
         try:
-            return self._run(tool, arguments)
+            return self._run(tool, arguments, agent)
         except FileFailure as failure:
             cause = str(failure)
         except FileNotFoundError:
@@ -64,7 +76,7 @@ class FileTools:
         call = parse(tool, arguments)
         if not isinstance(call, Edit | Write):
             raise FileFailure(f"{tool} writes nothing.")
-        change = write_tools.plan(self._bounds(), call)
+        change = write_tools.plan(self._bounds(), call, self._readings.completed(None))
         return restoring.keep(change.path, change.name, change.before, restoring.version(change.after), draft)
 
     def keep_before_restore(self, facts: restoring.Facts, draft: Path) -> dict[str, Any]:
@@ -79,21 +91,21 @@ class FileTools:
         return False
 
     def _bounds(self) -> Bounds:
-        return Bounds(self._root, self._protected, self._config)
+        return Bounds(self._root, self._protected, self._config, self._notes)
 
-    def _run(self, tool: str, arguments: Mapping[str, Any]) -> FileAnswer:
+    def _run(self, tool: str, arguments: Mapping[str, Any], agent: str | None) -> FileAnswer:
         bounds = self._bounds()
         if tool == restoring.RESTORE:
-            return restoring.restore(bounds, arguments)
+            return restoring.restore(bounds, arguments, self._scrub)
         match call := parse(tool, arguments):
             case List():
                 return FileAnswer(read_tools.list_folder(bounds, call))
             case Search():
-                return FileAnswer(read_tools.search(bounds, call))
+                return FileAnswer(read_tools.search(bounds, call, self._scrub))
             case Read():
-                return FileAnswer(read_tools.read(bounds, call))
+                return FileAnswer(read_tools.read(bounds, call, self._scrub, self._readings, agent))
             case _:
-                change = write_tools.plan(bounds, call)
+                change = write_tools.plan(bounds, call, self._readings.completed(agent))
                 return write_tools.apply(bounds, change, self._diff(change))
 
     def _plan(self, tool: str, arguments: Mapping[str, Any]) -> PlannedWrite | None:
@@ -101,13 +113,16 @@ class FileTools:
         with suppress(FileFailure, OSError, UnicodeError):
             call, bounds = parse(tool, arguments), self._bounds()
             if isinstance(call, Edit | Write):
-                return write_tools.plan(bounds, call)
-            bounds.readable(call.path)
+                return write_tools.plan(bounds, call, self._readings.completed(None))
+            if isinstance(call, List):
+                bounds.readable(call.path)
+            else:
+                read_tools.shown_file(bounds, call.path)
         return None
 
     def _diff(self, change: PlannedWrite) -> str:
         previewed = self._previews.pop(_identity(change), None)
-        return change.diff() if previewed is None else previewed
+        return change.diff(self._scrub) if previewed is None else previewed
 
 
 def _identity(change: PlannedWrite) -> tuple[str, ...]:

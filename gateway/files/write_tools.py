@@ -1,5 +1,6 @@
 """fs_write and fs_edit: work out the change, swap it in if the file is still the one read, read it back."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,11 @@ from ..system.text_files import decode, encode_like, encoding_of
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .arguments import Edit, Write
 from .bounds import Bounds
-from .content import FILE_BYTES, HEAD_BYTES, is_binary, load, text_of, version_of
+from .content import FILE_BYTES, HEAD_BYTES, Scrub, holds_keys, is_binary, load, text_of, version_of
 from .diff import unified_diff
+from .drafts import noted
 from .folder_lock import locked_folder
+from .readings import partial
 
 
 class WriteInDoubtError(Exception):
@@ -27,24 +30,31 @@ class PlannedWrite:
     before: bytes | None
     after: bytes | None
     """`None` removes the file, which only a restore does."""
+    seen_whole: bool = True
 
-    def diff(self) -> str:
-        old = None if self.before is None else decode(self.before)
-        return unified_diff(self.name, old, decode(self.after or b""))
+    def diff(self, scrub: Scrub) -> str:
+        old = None if self.before is None else text_of(self.before, self.name)
+        return scrub(unified_diff(self.name, old, decode(self.after or b"")))
 
 
-def plan(bounds: Bounds, call: Edit | Write) -> PlannedWrite:
+def plan(bounds: Bounds, call: Edit | Write, completed: Collection[str]) -> PlannedWrite:
+    """`completed` has the partial versions of the files that the agent has since read to the end."""
     path = bounds.writable(call.path)
     name = bounds.name(path)
     if call.path.endswith(("/", "\\")):
         raise FileFailure(f"{call.path} names a folder. Write a file in it, and the folder is made too.")
     before = current(path, name)
-    _require_version(name, before, call.version.strip())
+    if before is not None and bounds.holds_keys(path, call.path):
+        raise holds_keys(call.path)
+    version = call.version.strip()
+    seen_whole = _is_whole_version(name, before, version) or version in completed
+    if isinstance(call, Write) and not seen_whole:
+        raise FileRefusal("stale_version", Message("files.read_in_part", path=name))
     old = None if before is None else text_of(before, name)
     after = _encoded(
         name, before or b"", call.content if isinstance(call, Write) else _edited(name, old, call)
     )
-    return PlannedWrite(call.path, path, name, before, after)
+    return PlannedWrite(call.path, path, name, before, after, seen_whole)
 
 
 def swap(bounds: Bounds, change: PlannedWrite) -> bool:
@@ -59,7 +69,7 @@ def swap(bounds: Bounds, change: PlannedWrite) -> bool:
     swapped = verified = False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with locked_folder(path.parent):
+        with locked_folder(path.parent), noted(bounds.notes, path.parent):
             still_as_planned()
             try:
                 if change.after is None:
@@ -88,6 +98,7 @@ def apply(bounds: Bounds, change: PlannedWrite, diff: str) -> FileAnswer:
         told = f"{name} was written, but did not read back the same. Read it before you go on."
         return FileAnswer(text_result(told), diff)
     version = version_of(change.after or b"")
+    version = version if change.seen_whole else partial(version)
     done = "created" if change.before is None else "changed" if diff else "already had this text"
     told = f"{name} {done}, and read back. Its version is now {version}."
     return FileAnswer(text_result(told, version=version), diff, verified=True)
@@ -112,14 +123,18 @@ def _stale(cause: Message) -> FileRefusal:
     return FileRefusal("stale_version", Message("files.stale", cause=cause))
 
 
-def _require_version(name: str, before: bytes | None, version: str) -> None:
+def _is_whole_version(name: str, before: bytes | None, version: str) -> bool:
+    """Raises `FileRefusal` unless it is the current one, whole or partial."""
     if before is None:
         if version:
             raise FileRefusal("stale_version", Message("files.missing", path=name))
-    elif not version:
+        return True
+    if not version:
         raise _stale(Message("files.needs_version", path=name))
-    elif version != version_of(before):
+    whole = version_of(before)
+    if version not in (whole, partial(whole)):
         raise _stale(Message("files.changed", path=name))
+    return version == whole
 
 
 def _edited(name: str, old: str | None, call: Edit) -> str:

@@ -61,7 +61,7 @@ KEY_FILE = re.compile(
       )(?![^/]*(example|exemple|sample|template))([-._~\ ][^/]*)?
     | ecluse[-.\ ][^/]*toml | \.ecluse-\w+\.tmp | [^/]*\.(env|p12|pfx|ppk|tfvars)
     | \.?(client_secret[^/]*|secrets?|credentials)\.(json|toml|ya?ml|ini|txt)
-    | ([^/]*[-_.\ ])?(api[-_\ ]?(key|token)s?|cles?[-_\ ]?api|passwords?|mots?[-_\ ]de[-_\ ]passe)\.txt
+    | ([^/]*[-_.\ ])?(api[-_\ ]?(key|token)s?|cle\u0301?s?[-_\ ]?api|passwords?|mots?[-_\ ]de[-_\ ]passe)\.txt
     )/""",
     re.VERBOSE,
 )

@@ -4,34 +4,25 @@ The hook imports this before every tool call of a client, so slow imports stay i
 """
 
 import codecs
-import math
+import io
+from bisect import bisect
 
 BOM = "\ufeff"
-# Which encodings are on offer depends on whether there is a zero byte. Offered all at once,
-# charset_normalizer takes a short French line for Chinese in UTF-16.
-WITH_ZEROS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-WITHOUT_ZEROS = ["utf_16", "cp1252", "latin_1"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def encoding_of(data: bytes) -> str:
     """The codec that reads these bytes and keeps their BOM. Raises `UnicodeDecodeError` if none does."""
-    # UTF-8 is never guessed at: "20°C" would come out as cp1252, and the hook would start later.
-    if b"\0" not in data and _mostly_utf8(data):
+    if b"\0" not in data and _mostly_utf8(data):  # The hook must start without the library.
         return "utf-8"
-    import locale
+    import chardet
 
-    from charset_normalizer import from_bytes
-
-    offered = WITH_ZEROS if b"\0" in data else [*WITHOUT_ZEROS, locale.getencoding()]
-    best_first = from_bytes(data, cp_isolation=offered, threshold=math.inf, preemptive_behaviour=False)
-    # Latin-1 takes any bytes, so that a foreign file can be edited. It comes last, as it lacks "…".
-    match = min(best_first, key=lambda each: each.encoding == "latin_1", default=None)
-    if match is None:
+    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data), compat_names=False)
+    if (codec := found["encoding"]) is None:
         raise UnicodeDecodeError("text", data, 0, len(data), "no known encoding fits")
-    codec = codecs.lookup(match.encoding).name
     if codec in ("utf-16", "utf-32"):  # Under these names, Python would write its own byte order.
         return f"{codec}-le" if data.startswith(codecs.BOM_LE) else f"{codec}-be"
-    return codec
+    return codec.removesuffix("-sig")
 
 
 def _mostly_utf8(data: bytes) -> bool:
@@ -74,13 +65,32 @@ def _with_line_ends_of(old: str, text: str) -> str:
         return text.replace("\n", "\r\n" if crlf else "\n" if total else "\r")
     # Mixed line ends: a line that stays keeps its own, and a new one takes the commonest.
     usual = "\r\n" if 2 * crlf >= total else "\n"
-    before, after = old.split("\n")[:-1], text.split("\n")
-    last, tail = after.pop(), []
-    while before and after and before[-1].removesuffix("\r") == after[-1]:
-        after.pop()
-        tail.append(before.pop() + "\n")
-    ends: dict[str, list[str]] = {}
-    for line in reversed(before):
-        ends.setdefault(line.removesuffix("\r"), []).append("\r\n" if line.endswith("\r") else "\n")
-    head = [line + (ends[line].pop() if ends.get(line) else usual) for line in after]
-    return "".join([*head, *reversed(tail), last])
+    plain = old.replace("\r\n", "\n")
+    head, tail = shared_lines(plain, text)
+    start = start_of_line(old, plain.count("\n", 0, head))
+    end = start_of_line(old, plain.count("\n", 0, len(plain) - tail)) if tail else len(old)
+    ends: dict[str, bytearray] = {}
+    for line in io.StringIO(old[start:end], newline="\n"):
+        ends.setdefault(line.replace("\r\n", "\n"), bytearray()).append(line.endswith("\r\n"))
+    changed = io.StringIO(newline="\n")
+    for line in io.StringIO(text[head : len(text) - tail], newline="\n"):
+        known = ends.get(line, bytearray())
+        changed.write(line.replace("\n", ("\r\n" if known[0] else "\n") if known else usual))
+        del known[:1]
+    return old[:start] + changed.getvalue() + old[end:]
+
+
+def start_of_line(text: str, skipped: int) -> int:
+    """Where the text goes on after so many lines. A list of lines can take many times its memory."""
+    return bisect(range(len(text)), skipped - 1, key=lambda end: text.count("\n", 0, end))
+
+
+def shared_lines(one: str, other: str) -> tuple[int, int]:
+    """How many characters of whole lines both start with, and how many they then end with."""
+    most = min(len(one), len(other))
+    head = bisect(range(most), False, key=lambda last: not one.startswith(other[: last + 1]))
+    head = one.rfind("\n", 0, head) + 1
+    tail = bisect(range(most - head), False, key=lambda last: not one.endswith(other[-last - 1 :]))
+    if any(len(text) - tail > head and text[-tail - 1] != "\n" for text in (one, other)):
+        tail = len(one) - (one.find("\n", len(one) - tail) + 1 or len(one))
+    return head, tail

@@ -55,7 +55,11 @@ class FilesLink(Link):
             listener.check()
             with _refusal_declines():
                 answer = await anyio.to_thread.run_sync(
-                    self.tools.call, params["name"], wire.member(params, "arguments"), abandon_on_cancel=True
+                    self.tools.call,
+                    params["name"],
+                    wire.member(params, "arguments"),
+                    listener.owner,
+                    abandon_on_cancel=True,
                 )
             result, diff, verified = answer.result, answer.diff, answer.verified
         else:

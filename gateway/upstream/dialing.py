@@ -10,6 +10,7 @@ from ..config.differences import SERVER_KEYS
 from ..config.model import Config
 from ..config.protected import closed_folder
 from ..home.environment import server_variables
+from ..home.redaction import Scrubber
 from ..home.state import StateFolder
 from ..home.vault import Vault
 from ..system.commands import anchored
@@ -64,7 +65,11 @@ class Dialer:
         from ..files.tools import FileTools
         from .builtin import FilesLink
 
-        tools = FileTools(config.root, self._reserved, config.path)
+        scrub = Scrubber(self._vault)
+        scrub.learn(config)
+        tools = FileTools(
+            config.root, self._reserved, config.path, scrub, self._vault.state.subfolder("drafts")
+        )
         self.destination = digest([config.root])
         return lambda context: FilesLink(context, tools)
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ecluse.files.tools import FileTools
+from ecluse.files.tools import FileRefusal, FileTools
 
 CALLS = {
     "fs_list": {},
@@ -119,7 +119,7 @@ def test_a_link_does_not_open_the_settings(folder, path):
     folder.link(".claude", "shared")
     folder.link("tools", "maps/.gemini")
     os.link(folder.config, folder.root / "hard")
-    assert folder.refusal("fs_write", path=path, content="x", version=folder.version(path)) == "no_access"
+    assert folder.refusal("fs_write", path=path, content="x") == "no_access"
 
 
 @pytest.mark.parametrize(
@@ -147,3 +147,46 @@ def test_odd_files_neither_block_nor_break_a_call(folder):
     assert "not an ordinary file" in folder.text("fs_read", path="pipe", fails=True)
     assert folder.text("fs_search", query="pier") == "aux.py:1: pier\ncaf?.txt:1: pier"
     assert folder.text("fs_read", path="aux.py").endswith("pier")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".env",
+        "maps/.ENV.local",
+        "prod.env",
+        ".mcp.json",
+        ".mcp.json.bak",
+        ".claude/settings.local.json",
+        "ecluse - Copie.toml",
+        ".git/config",
+        ".git/modules/art/config",
+        ".npmrc",
+        "Clé API.txt",
+        "secrets.json",
+    ],
+)
+def test_a_file_of_keys_is_not_shown_under_any_name(folder, path):
+    os.link(folder.put(path, b"SHOP=sunshine"), folder.root / "hard")
+    folder.link("soft", path)
+    for name in (path, "soft", "hard"):
+        assert folder.refusal("fs_read", path=name) == "no_access"
+        assert folder.refusal("fs_search", path=name, query="SHOP") == "no_access"
+        assert folder.refusal("fs_edit", path=name, old_text="SHOP", new_text="x") == "no_access"
+    assert folder.text("fs_search", query="SHOP") == "No match."
+
+
+def test_neither_is_what_such_a_name_leads_to_nor_a_private_key(folder):
+    folder.put("live.txt", b"SHOP=sunshine")
+    folder.link(".env", "live.txt")
+    folder.put("tls", b"SHOP\n-----BEGIN EC PRIVATE KEY-----\r\n" + b"MHcC" * 16)
+    assert folder.text("fs_search", query="SHOP") == "No match."
+    for path in ("live.txt", "tls"):
+        with pytest.raises(FileRefusal, match="exists to hold keys"):
+            folder.tools.call("fs_read", {"path": path})
+
+
+@pytest.mark.parametrize("path", [".env.example", ".gitignore", "secrets.verse", "env.py", "keys.txt"])
+def test_names_that_only_look_like_files_of_keys_are_read(folder, path):
+    folder.put(path, b"pier")
+    assert folder.text("fs_read", path=path).endswith("pier")

@@ -22,7 +22,7 @@ def test_a_long_file_is_read_in_parts_that_add_up(folder):
     parts, offset = [], 1
     while offset:
         heading, _, part = folder.text("fs_read", path="long.txt", offset=offset).partition("\n")
-        assert len(part) <= read_tools.READ_CHARACTERS and "fs_edit" in heading
+        assert len(part) <= read_tools.READ_CHARACTERS and ("fs_edit" in heading) == ("offset=" in heading)
         parts.append(part)
         offset = heading.partition("offset=")[2].partition(".")[0]
     assert len(parts) == 3 and "".join(parts) == f"x{text}"
@@ -138,6 +138,6 @@ def test_too_many_choices_are_refused(folder):
 
 
 def test_a_read_says_when_the_encoding_is_a_guess(folder):
-    folder.put("sign.txt", "これは港の地図です。".encode("shift_jis"))
+    folder.put("sign.txt", "Карта гавани".encode("cp1251"))
     heading = folder.text("fs_read", path="sign.txt").splitlines()[0]
     assert "read as " in heading and "a guess" in heading

@@ -7,6 +7,7 @@ import re
 import stat
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -49,11 +50,11 @@ def test_encoding_and_line_ends_are_kept(folder, codec, newline):
         "fs_edit", path="a.txt", old_text="é\r\nh", new_text="é\n€\nh", version=folder.version("a.txt")
     )
     assert path.read_bytes() == "été\n€\nhiver\n".replace("\n", newline).encode(codec)
-    folder.text("fs_write", path="a.txt", content="à\r\nb\n", version=folder.version("a.txt"))
-    assert path.read_bytes() == "à\nb\n".replace("\n", newline).encode(codec)
+    folder.text("fs_write", path="a.txt", content="à la\r\nmer\n", version=folder.version("a.txt"))
+    assert path.read_bytes() == "à la\nmer\n".replace("\n", newline).encode(codec)
 
 
-@pytest.mark.parametrize("saved", [b"a\r\nb\nc\r\n", b"a\r\r\nb\r\r\n", b"a\rb\r", b"a\x81\nb\x0c\n"])
+@pytest.mark.parametrize("saved", [b"a\r\nb\nc\r\n", b"a\r\r\nb\r\r\n", b"a\rb\r", b"a\x80\nb\x0c\n"])
 def test_an_edit_changes_no_other_byte(folder, saved):
     path = folder.put("a.txt", saved)
     folder.text("fs_edit", path="a.txt", old_text="a", new_text="A", version=folder.version("a.txt"))
@@ -237,3 +238,18 @@ def test_only_a_short_stretch_is_matched_line_by_line():
     assert "\n-tile = 700\n" in diff.unified_diff("a", old, old.replace("no", "yes"))
     small = diff.unified_diff("a", old, old.replace("tile = 700\n", "tile = 0\n"))
     assert small.splitlines()[2] == "@@ -1398,7 +1398,7 @@"
+
+
+@pytest.mark.parametrize("first", [b"", b"mixed\r\n"])
+def test_a_small_edit_of_many_short_lines_takes_little_memory(folder, first):
+    data = first + b"ab\n" * 1_000_000 + b"pier\n" + b"ab\n" * 1_000_000
+    path = folder.put("grid.txt", data)
+    edit = {"path": "grid.txt", "old_text": "pier", "new_text": "dock", "version": folder.version("grid.txt")}
+    tracemalloc.start()
+    try:
+        diff = folder.tools.call("fs_edit", edit).diff
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "-pier\n+dock\n" in diff and path.read_bytes() == data.replace(b"pier", b"dock")
+    assert peak < 15 * len(data)

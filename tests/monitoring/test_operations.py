@@ -72,7 +72,7 @@ def test_what_is_off_is_neither_served_nor_imported(project):
         "httpx2",
         "psycopg",
         "prometheus",
-        "charset_normalizer",
+        "chardet",
         "monitoring.webhook",
     ):
         assert module not in imported
