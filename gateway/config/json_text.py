@@ -63,7 +63,7 @@ def path_slip(text: str, first_line: bool = False) -> Message | None:
         if first_line and "\n" in text[: found.start()]:
             break
         if SINGLE_BACKSLASH.search(found[1]):
-            return Message("config.json_backslashes", path=re.sub(r"\\+", r"\\\\", found[1]))
+            return Message("config.json_backslashes")
     return None
 
 

@@ -31,24 +31,37 @@ def config_from(written: dict[str, Any], path: Path) -> Config:
 
 
 def no_such(
-    thing: Literal["connection", "profile", "agent"], written: str, names: Collection[str]
+    thing: Literal["connection", "profile", "agent"],
+    written: str,
+    names: Collection[str],
+    in_file: bool = False,
 ) -> Message:
     """What to say of a name that no [connections.NAME], [profiles.NAME] or [agents.NAME] has."""
     advice = suggest(written, names) if names else Message("config.add_table", thing=thing)
-    return Message(f"config.no_{thing}", name=quoted(written), advice=advice)
+    name = quoted(written, names) if in_file else Message("common.quoted", text=written)
+    return Message(f"config.no_{thing}", name=name, advice=advice)
 
 
 def _references(tables: ConfigFile) -> Problems:
     for name, agent in tables.agents.items():
         if agent.profile not in tables.profiles:
-            yield ("agents", name, "profile"), no_such("profile", agent.profile, tables.profiles)
+            yield (
+                ("agents", name, "profile"),
+                no_such("profile", agent.profile, tables.profiles, in_file=True),
+            )
     for name, profile in tables.profiles.items():
         for listed in profile.connections:
             if listed != "*" and listed not in tables.connections:
-                yield ("profiles", name, "connections"), no_such("connection", listed, tables.connections)
+                yield (
+                    ("profiles", name, "connections"),
+                    no_such("connection", listed, tables.connections, in_file=True),
+                )
         for listed in profile.only_tools:
             if listed not in tables.connections:
-                yield ("profiles", name, "only_tools"), no_such("connection", listed, tables.connections)
+                yield (
+                    ("profiles", name, "only_tools"),
+                    no_such("connection", listed, tables.connections, in_file=True),
+                )
 
 
 def _exposure(project: Project) -> Problems:

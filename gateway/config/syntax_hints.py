@@ -1,4 +1,4 @@
-"""Slips in the spelling of TOML itself, explained without quoting a value that may be a secret."""
+"""Slips in the spelling of TOML itself, explained without quoting a value, which may be a secret."""
 
 import re
 import tomllib
@@ -32,50 +32,14 @@ PATH_START = re.compile(
     | ^[\w.-]+(?=(?:\\[\w .-]+)+\.[A-Za-z]\w{0,5}$)""",
     re.VERBOSE,
 )
-PATH_END = re.compile(r"""\s+[-/]|;|\\"|\s\w+=""")
 PATH_KEY = re.compile(r"\b(?:root|cwd|command|rules|tls_cert|tls_key)[ \t]*=[ \t]*$")
-SECRET_KEY = re.compile(r"secret|token|pass|key$|^headers$|url$|^database$", re.IGNORECASE)
 
+# What the eye misses on the line.
 ODD_CHARACTERS = (
     ("\0", Message("config.mixed_encodings")),
     ("“”„«»‘’", Message("config.curled_quotes")),
     ("\u00a0\u202f\u200b\ufeff", Message("config.invisible_space")),
 )
-LINE_SLIPS = (
-    (r"^\s*```", Message("config.fence")),
-    (r"^\s*(?://|;)", Message("config.comment")),
-    (r"^\s*\{", Message("config.json_for_toml")),
-    (r"""^\s*[\w."-]+\s*:""", Message("config.colon")),
-    (r"^\s*\[[^\]]*$", Message("config.open_table")),
-    (r"^\s*\[[^\]]*(?:\w +\w|[^\x00-\x7f])", Message("config.bare_name")),
-    (r"""\{\s*[\w"-]+\s*:""", Message("config.inline_colon")),
-    (
-        r"(?i)=\s*(?!(?-i:true|false))(?:true|false|yes|no|on|off|oui|non|vrai|faux)\b\s*(?:[,}]|$)",
-        Message("config.lower_case"),
-    ),
-    (r"=\s*\d+,\d+\s*$", Message("config.decimal_comma")),
-    (r"=\s*\d+ *(?:ms|s|sec|seconds|m|min|h)\s*$", Message("config.unit")),
-    (r"=\s*$", Message("config.no_value")),
-    (r"""^[^"']*(?:""[^"']*)*["'](?!")""", Message("config.open_quote")),
-    (r"""=\s*\[?\s*(?!true|false)(?:[^\W\d]|[$%~./\\]|\d+\.\d+\.)""", Message("config.bare_text")),
-)
-# How tomllib's complaints begin.
-COMPLAINTS = {
-    "Invalid statement": Message("config.toml_statement"),
-    "Expected newline": Message("config.toml_line_end"),
-    "Expected '='": Message("config.toml_equals"),
-    "Expected ']'": Message("config.toml_bracket"),
-    "Expected ']]'": Message("config.toml_brackets"),
-    "Invalid initial character": Message("config.toml_key"),
-    "Invalid value": Message("config.toml_value"),
-    "Invalid date": Message("config.toml_date"),
-    "Unclosed inline table": Message("config.toml_brace"),
-    "Unterminated string": Message("config.toml_string"),
-    "Expected \"'": Message("config.toml_string"),
-    "Illegal character": Message("config.toml_character"),
-    "Found invalid character": Message("config.toml_character"),
-    "Cannot mutate": Message("config.toml_frozen"),
-}
 
 
 def dotted(location: Sequence[str | int]) -> Message | str:
@@ -94,40 +58,21 @@ def dotted(location: Sequence[str | int]) -> Message | str:
 def refuse_windows_paths(text: str, path: Path, *, parses: bool) -> None:
     """Raise for a path whose backslashes TOML takes for escapes, whether or not the file parses."""
     tokens = (TOKEN if parses else BROKEN_TOKEN).finditer(text)
-    slips = [(token, start) for token in tokens if (start := _path_start(token)) is not None]
-    if not slips:
-        return
-    token, start = slips[0]
-    location = _location_of_first(text, [slip for slip, _ in slips])
-    hidden = any(SECRET_KEY.search(str(part)) for part in location[-2:] if part != "tls_key")
-    written = token[token.lastgroup or 0]
-    if hidden and not re.match(r"[A-Z]:\\", written):
-        spelling = Message("config.single_quotes")
-    else:
-        spelling = _right_spelling(written, start)
-    place = Message("config.at_line", path=str(path), line=text.count("\n", 0, token.start()) + 1)
-    raise ConfigError(about(place, dotted(location), text=Message("config.backslashes", advice=spelling)))
+    if slips := list(filter(_is_path, tokens)):
+        place = Message("config.at_line", path=str(path), line=text.count("\n", 0, slips[0].start()) + 1)
+        key = dotted(_location_of_first(text, slips))
+        raise ConfigError(about(place, key, text=Message("config.backslashes")))
 
 
-def _path_start(token: re.Match[str]) -> int | None:
-    """Where, in a double-quoted string, a path with single backslashes starts."""
+def _is_path(token: re.Match[str]) -> bool:
+    """Whether a double-quoted string holds a path with single backslashes."""
     written = token[token.lastgroup] if token.lastgroup and token.lastgroup != "unclosed" else ""
     if "\\" not in MEANT.sub("", written):
-        return None
+        return False
     if PATH_KEY.search(token.string[max(0, token.start() - 80) : token.start()]):
-        return 0
+        return True
     found = PATH_START.search(written)
-    return found.start() if found and "\\" in MEANT.sub("", written[found.start() :]) else None
-
-
-def _right_spelling(written: str, start: int) -> Message:
-    """The path alone, since the rest of a command line may hold a secret."""
-    end = PATH_END.search(written, start)
-    meant = re.sub(r"(?<=.)\\\\", r"\\", written[start : end.start() if end else None])
-    meant = ("..." if start else "") + meant + ("..." if end else "")
-    if "'" in meant:
-        return Message("config.doubled", path=meant.replace("\\", "\\\\"))
-    return Message("config.single_quotes_as", path=meant)
+    return found is not None and "\\" in MEANT.sub("", written[found.start() :])
 
 
 def _location_of_first(text: str, tokens: Sequence[re.Match[str]]) -> Location:
@@ -149,24 +94,20 @@ def _leaves(value: Any, at: Location) -> Iterator[tuple[Location, Any]]:
 
 
 def explain_syntax(text: str, path: Path, error: Exception) -> Message:
-    """One message for a file that does not parse: its line, its key, and the likely slip."""
+    """One message for a file that does not parse: its line, its key, and what is wrong."""
     told = re.fullmatch(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", str(error), re.DOTALL)
     if not told:
         return Message("config.too_deep", path=str(path))
     lines = text.rstrip("\n").split("\n")
     number = min(int(told[2] or len(lines)), len(lines))
-    bare = TOKEN.sub(_emptied, lines[number - 1])
-    key = re.match(r"\s*([\w.-]{1,40})\s*=(?!=|$)", bare)
+    bare = TOKEN.sub("", lines[number - 1])
+    key = re.match(r"\s*([a-z_.]{1,40})\s*=(?!=)", bare)  # Anything else may be a pasted secret.
     place = Message("config.at_line", path=str(path), line=number)
     return about(place, key[1] if key else "", text=_cause(told[1], bare))
 
 
-def _emptied(token: re.Match[str]) -> str:
-    return "" if token[0].startswith("#") else '"' if token.lastgroup == "unclosed" else '""'
-
-
 def _cause(complaint: str, bare: str) -> Message:
-    """`bare` is the line without its comment and with its strings emptied."""
+    """`bare` is the line without its comment and its strings."""
     if complaint.startswith(("Cannot overwrite", "Cannot declare", "Cannot redefine", "Duplicate")):
         return Message("config.twice")
     if complaint.startswith(("Unescaped", "Invalid hex", "Escaped character")):
@@ -174,10 +115,4 @@ def _cause(complaint: str, bare: str) -> Message:
     for characters, cause in ODD_CHARACTERS:
         if any(character in bare for character in characters):
             return cause
-    if complaint.startswith("Unclosed array"):
-        return Message("config.open_list")
-    for pattern, cause in LINE_SLIPS:
-        if re.search(pattern, bare[:500]):
-            return cause
-    known = (message for opening, message in COMPLAINTS.items() if complaint.startswith(opening))
-    return Message("config.not_toml", complaint=next(known, complaint))
+    return Message("config.not_toml")

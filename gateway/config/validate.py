@@ -1,6 +1,6 @@
 """From a TOML file to a pydantic model, or to one message: the file, the key, and the nearest spelling.
 
-A message never quotes a value, which may be a secret, unless that value is a misspelt word.
+A message never quotes a value, which may be a secret, unless it is nearly a valid name.
 """
 
 import re
@@ -69,10 +69,10 @@ def suggest(written: str, valid: Collection[str]) -> Message:
     return Message("config.nearest", nearest=nearest, names=tuple(valid))
 
 
-def quoted(written: Any) -> Message:
-    """A wrong name, for a message. What does not look like a word may be a secret on the wrong line."""
-    wordlike = isinstance(written, str) and re.fullmatch(r"(?:[^\W\d]|[ *.-]){0,24}[\d-]{0,10}", written)
-    return Message("common.quoted", text=written) if wordlike and written else Message("config.this_value")
+def quoted(written: str, valid: Collection[str]) -> Message:
+    """A wrong name, for a message. What is no typo of a valid one may be a secret on the wrong line."""
+    is_typo = get_close_matches(written[:100].casefold(), [name.casefold() for name in valid], 1, TYPO)
+    return Message("common.quoted", text=written) if is_typo else Message("config.this_value")
 
 
 def _likeness(written: str, name: str) -> float:
@@ -105,7 +105,9 @@ def _advice(model: type[BaseModel], error: Mapping[str, Any]) -> Message:
         if valid := [str(value) for each in literals for value in get_args(each)]:
             if isinstance(written, str):
                 return Message(
-                    "config.wrong_keyword", value=quoted(written), advice=_keyword_advice(written, valid)
+                    "config.wrong_keyword",
+                    value=quoted(written, valid),
+                    advice=_keyword_advice(written, valid),
                 )
             return Message("config.quoted_keyword", names=tuple(valid))
     context = error.get("ctx", {})

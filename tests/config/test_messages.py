@@ -62,11 +62,11 @@ def complaint(load, tmp_path):
         (SERVER + 'tools.x.effect = "mutation"', 'Did you mean "mutating"?'),
         (SERVER + 'protocol = "2025-11-26"', 'Did you mean "2025-11-25"?'),
         (SERVER + "protocol = 2025-11-25", "write one of these, in quotes: 2025-03-26"),
-        (RULE + 'effect = "write"', '"write" is not valid. Write one of these: read, mutating.'),
-        (RULE + 'effect = "read-write"', '"read-write" is not valid. Write one of these: read, mutating.'),
+        (RULE + 'effect = "write"', "this value is not valid. Write one of these: read, mutating."),
+        (RULE + 'effect = "read-write"', "this value is not valid. Write one of these: read, mutating."),
         (RULE + 'effect = "mutation"', 'Did you mean "mutating"?'),
         (SERVER + "[connections.blender.tools]\nlocks = true", "such as [connections.blender.tools.main]"),
-        (PROJECT + 'language = "french"', 'project.language: "french" is not valid.'),
+        (PROJECT + 'language = "french"', "project.language: this value is not valid. Write one"),
         (SERVER + 'confirm = "true"', "connections.blender.confirm: write true or false, without quotes."),
         (SERVER + "confirm = 1", "write true or false"),
         (SERVER + 'args = "-y"', "args: write a list in square brackets"),
@@ -106,25 +106,13 @@ def test_a_wrong_key_or_value_is_named_with_its_cure(complaint, text, expected):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("confirm = True", "confirm: write true or false, in lower case"),
-        ("confirm = oui  # ask", "confirm: write true or false"),
-        ("kind = blender", "kind: put text in quotes"),
-        ("cwd = C:\\tools", "cwd: put text in quotes"),
+        ("confirm = True", "confirm: not valid TOML"),
+        ('kind = "blender', "kind: not valid TOML"),
+        ("```toml", "not valid TOML"),
         ("kind = “blender”", "curled the quotes"),
         ('kind\u00a0= "blender"', "no-break or invisible space"),
-        ('kind = "blender', "a quote is not closed"),
-        ('kind: "blender"', "write key = value"),
-        ('env = {"A": "b"}', "inside { }"),
-        ("timeout_seconds = 1,5", "with a point"),
-        ("timeout_seconds = 30s", "the number alone"),
-        ("```toml", "copied from a page"),
-        ("// note", "a comment starts with #"),
         ('command = "npx"', "command: this key or table is given twice"),
-        ("[connections.my server]", "quote a name"),
-        ("[connections.île]", "quote a name"),
-        ('args = ["a" "b"]', "lacks a comma"),
         ('prefix = "a\\d"', "Use single quotes"),
-        ("kind =", "the value is missing"),
     ],
 )
 def test_a_slip_in_the_syntax_is_named_with_its_line(complaint, line, expected):
@@ -133,30 +121,30 @@ def test_a_slip_in_the_syntax_is_named_with_its_line(complaint, line, expected):
 
 
 @pytest.mark.parametrize(
-    ("line", "key", "spelling"),
+    ("line", "key"),
     [
-        (r'cwd = "C:\Users\Zoé\île"', "cwd", r"'C:\Users\Zoé\île'"),
-        (r'cwd = "C:\tools\new"', "cwd", r"'C:\tools\new'"),
-        (r'cwd = "C:\\tools\new"', "cwd", r"'C:\tools\new'"),
-        (r'cwd = "C:\tools\"', "cwd", "'C:\\tools\\'"),
-        (r'cwd = "D:\"  # the "big" disk', "cwd", "'D:\\'"),
-        (r'cwd = "tools\new"', "cwd", r"'tools\new'"),
-        (r'cwd = "\\nas\team"', "cwd", r"'\\nas\team'"),
-        (r'''cwd = "C:\Users\d'Arc"''', "cwd", r'''"C:\\Users\\d'Arc"'''),
-        (r'args = ["-y", "c:\temp\run.py"]', "args (item 2)", r"'c:\temp\run.py'"),
-        (r'args = ["C:\temp\", "D:\bin"]', "args (item 1)", "'C:\\temp\\'"),
-        (r'args = ["scripts\run.py"]', "args (item 1)", r"'scripts\run.py'"),
-        (r'args = [".\bin"]', "args (item 1)", r"'.\bin'"),
-        (r'args = ["--dir=C:\new folder"]', "args (item 1)", r"'...C:\new folder'"),
-        (r'env = { BIN = "${HOME}\tools" }', "env.BIN", r"'${HOME}\tools'"),
-        (r'env.KEY = "C:\temp\a.pem"', "env.KEY", r"'C:\temp\a.pem'"),
-        (r'cwd = """C:\tools\new"""', "cwd", r"'C:\tools\new'"),
+        (r'cwd = "C:\Users\Zoé\île"', "cwd"),
+        (r'cwd = "C:\tools\new"', "cwd"),
+        (r'cwd = "C:\\tools\new"', "cwd"),
+        (r'cwd = "C:\tools\"', "cwd"),
+        (r'cwd = "D:\"  # the "big" disk', "cwd"),
+        (r'cwd = "tools\new"', "cwd"),
+        (r'cwd = "\\nas\team"', "cwd"),
+        (r'''cwd = "C:\Users\d'Arc"''', "cwd"),
+        (r'args = ["-y", "c:\temp\run.py"]', "args (item 2)"),
+        (r'args = ["C:\temp\", "D:\bin"]', "args (item 1)"),
+        (r'args = ["scripts\run.py"]', "args (item 1)"),
+        (r'args = [".\bin"]', "args (item 1)"),
+        (r'args = ["--dir=C:\new folder"]', "args (item 1)"),
+        (r'env = { BIN = "${HOME}\tools" }', "env.BIN"),
+        (r'env.KEY = "C:\temp\a.pem"', "env.KEY"),
+        (r'cwd = """C:\tools\new"""', "cwd"),
     ],
 )
-def test_a_windows_path_in_double_quotes_gets_its_right_spelling(complaint, line, key, spelling):
+def test_a_windows_path_in_double_quotes_is_named_with_its_cure(complaint, line, key):
     message = complaint(f"{SERVER}{line}\n")
     assert message.startswith(f", line 5: connections.blender.{key}: ")
-    assert "backslashes of a Windows path" in message and message.endswith(spelling)
+    assert "backslashes of a Windows path" in message and "single quotes" in message
 
 
 @pytest.mark.parametrize(
@@ -197,10 +185,13 @@ def test_backslashes_that_are_meant_pass(load, written, value):
         SERVER + f'env = ["KEY={SECRET}"]',
         SERVER + f'args = ["--key={SECRET} --dir=C:\\temp --token {SECRET}"]',
         SERVER + f"{SECRET}==",
+        SERVER + f"{SECRET}=x",
+        SERVER + f'args = ["C:\\tools\\new.exe {SECRET}"]',
     ],
 )
 def test_no_message_quotes_a_secret(complaint, text):
     assert SECRET not in complaint(text)
+    assert "Sunshine" not in complaint(text.replace(SECRET, "Sunshine"))
 
 
 @pytest.mark.parametrize("name", ["con", "NUL", "Com1", "aux.old", "lpt9 .x", "../up", "a/b", "dot.", ""])

@@ -3,19 +3,6 @@
 import pytest
 
 from ecluse.system.commands import batch_line, find_on_windows
-from ecluse.system.output import readable
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "cp850"])
-@pytest.mark.parametrize("text", ["Le fichier spécifié est introuvable.", "Accès refusé", "Déjà là", "Größe"])
-def test_a_line_is_read_in_the_code_page_that_it_was_written_in(text, encoding):
-    assert readable(text.encode(encoding) + b"\r", ["cp1252", "cp850"]) == text
-    assert readable(text.encode(encoding), ["cp1252", "cp850"]) == text
-
-
-def test_a_line_cut_inside_a_letter_is_still_utf_8():
-    assert readable("île 港".encode()[:-1], ["cp1252", "cp850"]) == "île"
-    assert readable(b"a\xff\xfe b", []) == "a\ufffd\ufffd b"
 
 
 def test_a_command_is_found_by_folder_then_by_ending(tmp_path, monkeypatch):
