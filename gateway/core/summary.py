@@ -1,73 +1,122 @@
-"""What a period's mutations changed and cost."""
+"""What a period's mutations changed and cost.
 
-from collections import Counter
+Calls that overlap each see the other's effect. What several saw goes to the one that saw least besides,
+so the totals of agents, or of periods, add up to the whole.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
+from .calls import Call
 from .evidence import KINDS, Evidence
 
 
 class Entry(NamedTuple):
     connection: str
-    state: str
+    outcome: str
     paid: bool
     evidence: Evidence | None
+    counted: bool = True
+    """False for a call outside the summary, which is there only to take its share."""
+
+
+class Seen(NamedTuple):
+    evidence: Evidence
+    counted: bool
 
 
 class Summary(NamedTuple):
-    states: Counter[str]
+    outcomes: Counter[str]
     counts: Counter[tuple[str, str]]
     """By unit and kind of difference."""
     credits: dict[str, float]
     unpriced: int
     """Paid calls that were sent, and whose cost was not seen."""
+    estimated: bool
+    """Whether some of this was also seen by a call outside the summary."""
+
+
+def entry_of(call: Call, counted: bool) -> Entry:
+    if call.restores:
+        outcome = "restores" if _outcome(call) == "changes" else "failed_restores"
+        return Entry(call.connection, outcome if call.finished else call.state, False, None, counted)
+    may_be_billed = bool(call.paid) and (call.found_applied or call.finding is None)
+    return Entry(call.connection, _outcome(call), may_be_billed, call.seen, counted)
+
+
+def _outcome(call: Call) -> str:
+    if call.state == "succeeded" or call.found_applied or (call.late_success and not call.blocks):
+        return "changes"
+    return "inspected" if call.inspection else call.state
 
 
 def summarise(entries: Iterable[Entry]) -> Summary:
-    states, counts, unpriced = Counter[str](), Counter[tuple[str, str]](), 0
-    by_connection: dict[str, list[Evidence]] = {}
-    for entry in entries:
-        states[entry.state] += 1
-        if entry.evidence:
-            by_connection.setdefault(entry.connection, []).append(entry.evidence)
-        has_price = entry.evidence is not None and entry.evidence.credits is not None
-        if entry.paid and entry.state in ("succeeded", "unknown") and not has_price:
-            unpriced += 1
-    credits = {}
-    for connection, evidence in by_connection.items():
-        for group in _overlapping(evidence):
+    outcomes, counts, unpriced = Counter[str](), Counter[tuple[str, str]](), 0
+    by_connection = defaultdict[str, list[Seen]](list)
+    for connection, outcome, paid, evidence, counted in entries:
+        if evidence:
+            by_connection[connection].append(Seen(evidence, counted))
+        if counted:
+            outcomes[outcome] += 1
+            has_price = evidence is not None and evidence.credits is not None
+            unpriced += paid and outcome in ("changes", "unknown", "inspected") and not has_price
+    credits: dict[str, float] = {}
+    estimated = False
+    for connection, seen in by_connection.items():
+        for group in _overlapping(seen):
             counts += _counts(group)
-        priced = [each for each in evidence if each.credits is not None]
-        if priced:
-            credits[connection] = round(sum(map(_credits, _overlapping(priced))), 6)
-    return Summary(states, counts, credits, unpriced)
+            estimated |= len({each.counted for each in group}) > 1
+            priced = [each for each in group if each.evidence.credits is not None]
+            if any(each.counted for each in priced):
+                credits[connection] = round(credits.get(connection, 0) + _credits(priced), 6)
+    return Summary(outcomes, counts, credits, unpriced, estimated)
 
 
-def _overlapping(evidence: list[Evidence]) -> Iterator[list[Evidence]]:
+def _overlapping(seen: list[Seen]) -> Iterator[list[Seen]]:
     """Groups whose surveys overlap in time, and so may each have seen the same change."""
-    group: list[Evidence] = []
+    group: list[Seen] = []
     ends = 0.0
-    for each in sorted(evidence, key=lambda each: each.since):
-        if group and each.since >= ends:
+    for each in sorted(seen, key=lambda each: each.evidence.since):
+        if group and each.evidence.since >= ends:
             yield group
             group = []
         group.append(each)
-        ends = max(ends, each.at)
+        ends = max(ends, each.evidence.at)
     if group:
         yield group
 
 
-def _counts(group: list[Evidence]) -> Counter[tuple[str, str]]:
-    """A name counts once. Past the names that are kept, only the largest count is certain."""
-    names, unnamed = Counter[tuple[str, str, str]](), Counter[tuple[str, str]]()
-    for part in (part for each in group for part in each.parts):
+def _counts(group: list[Seen]) -> Counter[tuple[str, str]]:
+    taken, counts = Counter[tuple[str, str, str | None]](), Counter[tuple[str, str]]()
+    for evidence, counted in sorted(group, key=lambda each: sum(map(each.evidence.count, KINDS))):
+        own = _names(evidence) - taken
+        taken.update(own)
+        if counted:
+            for (unit, kind, _), count in own.items():
+                counts[unit, kind] += count
+    return counts
+
+
+def _names(evidence: Evidence) -> Counter[tuple[str, str, str | None]]:
+    """Those past the names that are kept go by `None`, so that only the largest count of them is taken."""
+    names = Counter[tuple[str, str, str | None]]()
+    for part in evidence.parts:
         for kind in KINDS:
-            names |= Counter((part.unit, kind, name) for name in part.names[kind])
-            unnamed |= Counter({(part.unit, kind): part.counts[kind] - len(part.names[kind])})
-    return unnamed + Counter((unit, kind) for unit, kind, _ in names.elements())
+            names.update((part.unit, kind, name) for name in part.names[kind])
+            names[part.unit, kind, None] += part.counts[kind] - len(part.names[kind])
+    return names
 
 
-def _credits(group: list[Evidence]) -> float:
-    """From the highest balance before to the lowest after."""
-    balances = [each.balances for each in group if each.balances]
-    return max(before for before, _ in balances) - min(after for _, after in balances)
+def _credits(group: list[Seen]) -> float:
+    """Each stretch of the balance counts once. Calls that saw the same fall have equal parts of it."""
+    falls = [(each.evidence.balances, each.counted) for each in group if each.evidence.balances]
+    total = 0.0
+    for low, high in pairwise(sorted({balance for balances, _ in falls for balance in balances})):
+        saw = [(start - end, counted) for (start, end), counted in falls if end <= low and high <= start]
+        if saw:
+            least, _ = min(saw)
+            owners = [counted for fall, counted in saw if fall == least]
+            total += (high - low) * sum(owners) / len(owners)
+    return total

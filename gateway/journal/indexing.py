@@ -2,7 +2,7 @@
 
 Every call up to `search_progress.indexed_to` is in the index, or else in `search_backlog`. There, a call
 with large arguments waits for its end and for the machine that has their file. One whose arguments were
-`dropped` waits to be indexed again without them.
+`dropped` waits to be indexed again without them, and so does one that has gained a note or evidence.
 """
 
 from dataclasses import dataclass, field
@@ -22,8 +22,9 @@ BYTES_PER_CHARACTER = 2
 
 @dataclass
 class Part:
-    """One transaction's worth. It holds only while the index is at `version`."""
+    """One transaction's worth. It holds only while the index is at `version`, and the journal at `seq`."""
 
+    seq: int
     version: int
     indexed_to: int
     texts: list[tuple[Source, str]] = field(default_factory=list)
@@ -35,8 +36,8 @@ class Part:
         return sum(len(text) for _, text in self.texts) >= PART_CHARACTERS
 
     def write(self, tx: Transaction) -> bool:
-        """False if another machine was quicker."""
-        if tx.query("SELECT version FROM search_progress") != [(self.version,)]:
+        """False if another machine was quicker, or a call may have changed since its text was made."""
+        if tx.seq != self.seq or tx.query("SELECT version FROM search_progress") != [(self.version,)]:
             return False
         tx.execute("UPDATE search_progress SET version = version + 1, indexed_to = ?", (self.indexed_to,))
         for n in self.postponed:
@@ -56,17 +57,19 @@ class Part:
         tx.execute(f"INSERT INTO search_texts VALUES {rows}", values)
         for source, text in self.texts:
             if source.is_large or len(source.arguments or "") > SMALL_ARGUMENTS:
+                tx.detach(source.id, "indexed")
                 tx.count_payload(source.id, "indexed", BYTES_PER_CHARACTER * len(text))
 
 
 def next_parts(records: Records, machine_id: str) -> list[Part]:
     """What this machine can add now, to be written in order. None once the index is up to date."""
     ((version, indexed_to),) = records.query("SELECT version, indexed_to FROM search_progress")
+    seq = records.last_seq()
     parts: list[Part] = []
 
     def with_room() -> Part:
         if not parts or parts[-1].is_full:
-            parts.append(Part(version + len(parts), indexed_to))
+            parts.append(Part(seq, version + len(parts), indexed_to))
         return parts[-1]
 
     for n, dropped in _due(records, machine_id):

@@ -9,6 +9,10 @@ from ..journal.records import Records
 from ..protocol.wire import Json
 from .coded import with_code
 
+OUTCOMES = (
+    "changes", "failed", "refused", "cancelled", "unknown", "inspected", "restores", "failed_restores",
+)  # fmt: skip
+
 
 def brief_evidence(evidence: Evidence | None) -> Json | None:
     """For lists and events."""
@@ -20,8 +24,14 @@ def brief_evidence(evidence: Evidence | None) -> Json | None:
         "credits": evidence.credits,
         "shared": evidence.shared,
         "at": evidence.at,
-        **with_code("headline", evidence.headline()),
+        **with_code("headline", _headline(evidence)),
     }
+
+
+def _headline(evidence: Evidence) -> Message:
+    if evidence.shared and evidence.verdict == "changed":
+        return Message("console.headline_shared", seen=evidence.headline())
+    return evidence.headline()
 
 
 def whole_evidence(evidence: Evidence | None) -> Json | None:
@@ -50,10 +60,10 @@ def summary_view(summary: Summary) -> Json:
     ]
     seen = tuple(Message(f"evidence.{unit}_{kind}", count=count) for unit, kind, count in counts)
     return {
-        "changes": summary.states["succeeded"],
-        **{state: summary.states[state] for state in ("failed", "refused", "cancelled", "unknown")},
+        **{outcome: summary.outcomes[outcome] for outcome in OUTCOMES},
         "counts": {wanted: sum(count for _, kind, count in counts if kind == wanted) for wanted in KINDS},
         "credits": summary.credits,
         "unpriced": summary.unpriced,
+        "estimated": summary.estimated,
         **with_code("headline", Message("common.list", items=seen) if seen else None),
     }

@@ -158,7 +158,7 @@ def test_a_survey_is_for_the_tools_or_operations_that_it_names():
 
 
 def summed(*evidence, connection="shop"):
-    return summarise(Entry(connection, "succeeded", True, each) for each in evidence)
+    return summarise(Entry(connection, "changes", True, each) for each in evidence)
 
 
 def test_overlapping_paid_calls_are_not_counted_twice():
@@ -171,9 +171,27 @@ def test_overlapping_paid_calls_are_not_counted_twice():
     assert summary.counts == {("items", "added"): 4}
 
 
+@pytest.mark.parametrize(
+    ("falls", "shares"),
+    [
+        ([(100, 75), (80, 75)], [20, 5]),
+        ([(100, 70), (100, 70)], [15, 15]),
+        ([(100, 90), (500, 480)], [10, 20]),
+    ],
+)
+def test_the_shares_of_overlapping_calls_add_up_to_what_was_spent(falls, shares):
+    def spent(*counted):
+        entries = [
+            Entry("shop", "changes", True, seen([], [], fall), n in counted) for n, fall in enumerate(falls)
+        ]
+        return summarise(entries).credits["shop"]
+
+    assert [spent(0), spent(1), spent(0, 1)] == [*shares, sum(shares)]
+
+
 def test_credits_are_summed_by_connection():
     spent = seen([], [], (100, 70))
-    entries = [Entry(name, "succeeded", True, spent) for name in ("meshy", "tripo")]
+    entries = [Entry(name, "changes", True, spent) for name in ("meshy", "tripo")]
     assert summarise(entries).credits == {"meshy": 30, "tripo": 30}
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from support.harness import PATIENCE, until
+from support.harness import PATIENCE, SILENT, until
 
 BEHIND = """SELECT (SELECT count(*) FROM search_backlog)
     + (SELECT count(*) FROM calls WHERE n > (SELECT indexed_to FROM search_progress))"""
@@ -25,7 +25,10 @@ FINDS = {
     "c:\\\\maps\\\\HARBOUR": ["path"],
     '"north pier"': ["quote"],
     '"say":"the': ["quote"],
-    "île": ["accent"],
+    "île aux": ["accent"],
+    "ile oeufs": ["accent"],
+    "sign  north": ["quote"],
+    "north quay": [],
     "I\u0302LE AUX œ": ["accent"],
     "STRASSE": ["accent"],
     "%_": ["marks"],
@@ -91,6 +94,25 @@ def test_text_is_found_as_people_type_it_with_or_without_the_index(machine):
     machine.sql("UPDATE search_progress SET version = version + 1, indexed_to = 0 RETURNING 1")
     machine.sql("DELETE FROM search_texts RETURNING 1")
     check()
+
+
+def test_notes_are_found_though_they_came_after_the_call_was_indexed(machine):
+    machine.config["agents"]["ada"]["wait_seconds"] = 0.01
+    machine.config["connections"]["editor"]["tools"] = {"build": {"timeout_seconds": 0.1}}
+    operator, ada = machine.serve(), machine.agent()
+    held = ada.call("shop_build").id
+    wait_for_index(machine, operator)
+    operator("calls.close", id=held, note="Pas près du phare")
+    lost = machine.agent("bob").call("editor_build", do=SILENT).id
+    wait_for_index(machine, operator)
+    operator("calls.inspect", id=lost, note="La jetée est là, près du quai")
+    for _ in ("before", "after"):
+        assert [found(operator, text) for text in ("phare pres", "jetee", "près")] == [
+            [held],
+            [lost],
+            [lost, held],
+        ]
+        wait_for_index(machine, operator)
 
 
 @pytest.mark.parametrize("machine", ["sqlite"], indirect=True)

@@ -18,7 +18,14 @@ const FILTERS = {
   failed: { state: "failed" },
   unknown: { state: "unknown" },
 };
-const SETBACKS = { unknown: "doubt", failed: "bad", refused: "plain", cancelled: "plain" };
+const SETBACKS = {
+  unknown: "doubt",
+  failed: "bad",
+  failed_restores: "bad",
+  refused: "plain",
+  cancelled: "plain",
+  inspected: "plain",
+};
 
 const lastHours = (hours) => ({ since: Date.now() / 1000 - hours * HOUR });
 
@@ -97,6 +104,7 @@ function changes(totals) {
     "activity",
     h("p.figure", null, t("console.changes", { count: totals.changes })),
     seen && h("p.headline", { class: totals.counts.removed > 0 && "removal" }, seen),
+    totals.restores > 0 && h("p", null, t("console.count_restores", { count: totals.restores })),
     totals.changes > 0 && h("p.hint", null, t("console.only_surveyed")),
   );
 }
@@ -131,7 +139,10 @@ function span({ since, until }) {
 export function summary() {
   const { totals, period, error } = store.page;
   const filters = Object.keys(FILTERS).map((name) => [name, t(`console.filter_${name}`)]);
-  const choose = (filter) => showSummary({ filter });
+  const choose = (filter) => {
+    choice.filter = filter;
+    ask({ filter: FILTERS[filter] }); // The period stays, and so do its totals.
+  };
   return [
     periodPanel(),
     h(
@@ -146,6 +157,7 @@ export function summary() {
       errorNotice(error),
       totals && [
         h("div.tiles", null, changes(totals), cost(totals), setbacks(totals)),
+        totals.estimated && h("p.hint", null, t("console.estimated")),
         segments(t("console.filter"), filters, choice.filter, choose, { disabled: !isOnline(), ...harmless }),
         callList(h("div.empty", null, icon("search"), h("p.strong", null, t("list.no_match")))),
       ],
