@@ -36,5 +36,7 @@ def os_cause(error: OSError) -> Message:
 
 
 def cause_of(error: Exception) -> Message:
-    """Our own explanation if there is one, else a library's words."""
-    return error.message if isinstance(error, ExplainedError) else verbatim(str(error))
+    """Our own explanation if there is one, else the system's, else a library's words."""
+    if isinstance(error, ExplainedError):
+        return error.message
+    return os_cause(error) if isinstance(error, OSError) else verbatim(str(error))

@@ -10,7 +10,7 @@ import typer
 from ..core.message import Message, sentences
 from ..errors import EcluseError
 from ..home.state import find_config
-from ..text.voice import say, spoken
+from ..text.voice import language, say, spoken
 from .context import ConfigOption, HomeOption, project_state
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def login(
     from ..upstream.oauth_steps import log_in
 
     try:
-        tokens = log_in(account, show, timeout)
+        tokens = log_in(account, show, timeout, language())
     except EcluseError as error:
         raise EcluseError(Message("command.not_logged_in", name=name, cause=error.message)) from None
     say(Message("command.logged_in", name=name, place=PLACES[account.keep(tokens)]))

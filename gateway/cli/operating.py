@@ -255,7 +255,7 @@ def accept(
         for name, each in tools:
             if change := each["change"]:
                 screen.say(Message("terminal.tool_changed", tool=each["name"]), "bold yellow")
-                screen.show(diff_lines(change["diff"]))
+                screen.show(diff_lines(change["diff"], screen.words))
                 if trusted := yes or _agrees(screen):
                     # The digest keeps a definition that changed again meanwhile from being trusted.
                     operator.accept(name, each["upstream_name"], change["digest"])

@@ -55,6 +55,7 @@ class Evidence(TypedDict):
     pictures: NotRequired[dict[str, dict[str, str] | None]]
     problem: NotRequired[str | None]
     problem_code: NotRequired[MessageCode | None]
+    later: NotRequired["Evidence | None"]
 
 
 class Call(Classification):
@@ -95,6 +96,7 @@ class Call(Classification):
     no_way_back: NotRequired[str | None]
     no_way_back_code: NotRequired[MessageCode | None]
     restores: NotRequired[str | None]
+    alert: NotRequired[bool]
     late_success: NotRequired[bool]
     late_error: NotRequired[bool]
     evidence: NotRequired[Evidence | None]
@@ -207,6 +209,7 @@ class Status(TypedDict):
     machines: list[Machine]
     open_counts: dict[CallState, int]
     open_calls: list[Call]
+    alerts: NotRequired[list[Call]]
 
 
 class Welcome(Status):
@@ -230,6 +233,10 @@ class Summary(TypedDict):
     refused: int
     cancelled: int
     unknown: int
+    inspected: int
+    restores: int
+    failed_restores: int
+    estimated: bool
     counts: dict[str, int]
     credits: dict[str, float]
     unpriced: int

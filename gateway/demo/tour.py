@@ -110,7 +110,7 @@ class Tour:
         self._expect(
             not self._stage.game_is_intact(), Message("demo_check.mistaken_call", state=answer.state)
         )
-        self._screen.show(diff_lines(self._operator.call(answer.id)["preview"] or ""))
+        self._screen.show(diff_lines(self._operator.call(answer.id)["preview"] or "", self._screen.words))
         self._screen.say(Message("demo.mistake_seen", id=answer.id))
         self._pause("demo.pause_restore")
         if not self._stage.game_is_intact():  # The user may have gone back in the console.

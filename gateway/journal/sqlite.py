@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.message import Message
+from ..errors import cause_of
 from .engine import BadStatement, JournalError, Query, Row
 from .mark import Mark
 
@@ -67,7 +68,8 @@ class SqliteEngine:
         else:
             advice = Message("journal.check_file")
         return JournalError(
-            Message("journal.file_fault", path=str(self._path), error=str(error), advice=advice), in_doubt
+            Message("journal.file_fault", path=str(self._path), error=name or cause_of(error), advice=advice),
+            in_doubt,
         )
 
     def begin(self, durable: bool) -> tuple[int, float]:

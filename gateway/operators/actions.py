@@ -13,6 +13,7 @@ from ..core.calls import SHORTEST_NOTE, Call
 from ..core.message import Message
 from ..core.summary import summarise
 from ..gate import Conflict, NotFound
+from ..journal import periods
 from ..journal.engine import JournalError
 from ..journal.records import Filters, Records
 from ..project import Project
@@ -125,7 +126,8 @@ class Actions:
         return await self._get(asked)
 
     async def _summary(self, asked: params.Period) -> Json:
-        summary = await self._gate.look_up(lambda records: summarise(records.mutations(**asked.model_dump())))
+        period = asked.model_dump()
+        summary = await self._gate.look_up(lambda records: summarise(periods.entries(records, **period)))
         return summary_view(summary)
 
     async def _approve(self, asked: params.Decision) -> Json:
@@ -206,7 +208,8 @@ class Actions:
 
     async def _log_in(self, asked: params.OneConnection) -> Json:
         self._identity.require_local()
-        return {"url": await self._project.logins.begin(await self._connection(asked.connection))}
+        connection = await self._connection(asked.connection)
+        return {"url": await self._project.logins.begin(connection, views.language_of(self._project))}
 
     async def _log_out(self, asked: params.OneConnection) -> Json:
         self._identity.require_local()

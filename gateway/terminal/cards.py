@@ -64,7 +64,7 @@ def _warnings(call: Call, words: Words) -> Iterator[Line]:
     warnings = {
         "terminal.mark_paid": call.get("paid"),
         "terminal.mark_resends": call.get("resends"),
-        "terminal.mark_twin": call.get("twin"),
+        "terminal.mark_twin": call.get("twin") and call.get("hold") != "duplicate",
         f"terminal.hold_{hold}": hold,
         "terminal.mark_payload_missing": call.get("payload_missing") or call.get("arguments_omitted"),
         "terminal.mark_belied": is_belied(call),
@@ -114,6 +114,8 @@ def _foot(call: Call, words: Words) -> Iterator[Line]:
         yield Line(words(decision_of(call)))
         if note := call.get("note"):
             yield from quoted(note)
+    if call.get("may_add_project"):
+        yield Line(words(Message("terminal.may_add_project")))
     if call.get("restorable") and state == "awaiting_approval":
         yield Line(words(Message("terminal.way_back_promised")))
     elif call.get("restorable") and state in SENT_AND_ENDED:
@@ -131,7 +133,10 @@ def card(call: Call, words: Words) -> list[Line]:
         time=clock(call["created_at"]),
         id=call["id"],
     )
-    lines = [Line(title, style_of(call) or "bold"), Line(words(origin)), *_head(call, words)]
+    lines = [Line(title, style_of(call) or "bold"), Line(words(origin))]
+    if name := call.get("open_project"):
+        lines.append(Line(words(Message("terminal.card_open_project", name=name))))
+    lines += _head(call, words)
     if call.get("why"):
         lines.append(Line(words(Message("terminal.card_why", why=message_in(call, "why"))), "dim"))
     lines.append(Line(words(Message("terminal.arguments")), "bold"))
@@ -140,7 +145,7 @@ def card(call: Call, words: Words) -> list[Line]:
     if preview := call.get("preview"):
         heading = "terminal.change" if call["state"] == "succeeded" else "terminal.proposed_change"
         lines.append(Line(words(Message(heading)), "bold"))
-        lines += diff_lines(preview)
+        lines += diff_lines(preview, words)
     lines += _outcome(call, words)
     # The rest comes last, so that a long card cannot push it off the screen.
     lines += findings(call, words)

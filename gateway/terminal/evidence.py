@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Final
 
-from ..client.shapes import Call, Summary
+from ..client.shapes import Call, Evidence, Summary
 from ..core.message import Message
 from ..text.words import Words, message_in
 from .lines import WARNING, Line, clock, short
 from .rows import evidence_of, row
 
 NAME_STYLES = {"removed": WARNING, "added": "green", "changed": ""}
-TROUBLES: Final = ("unknown", "failed", "refused", "cancelled")
+TROUBLES: Final = ("unknown", "failed", "failed_restores", "refused", "cancelled", "inspected")
 
 
 def findings(call: Call, words: Words) -> list[Line]:
@@ -24,11 +24,18 @@ def findings(call: Call, words: Words) -> list[Line]:
 def seen(call: Call, words: Words) -> Iterator[Line]:
     if not (evidence := evidence_of(call)):
         return
+    yield from _look(evidence, "terminal.seen", words)
+    if later := evidence.get("later"):
+        yield from _look(later, "terminal.seen_later", words)
+        yield Line(words(Message("console.later_hint")))
+
+
+def _look(evidence: Evidence, title: str, words: Words) -> Iterator[Line]:
     verdict = evidence["verdict"]
     if verdict == "pending":
         yield Line(words(Message("terminal.seen_pending")), "bold")
         return
-    heading = Message("terminal.seen", time=clock(evidence["at"]), headline=message_in(evidence, "headline"))
+    heading = Message(title, time=clock(evidence["at"]), headline=message_in(evidence, "headline"))
     yield Line(words(heading), "bold")
     for kind, style in NAME_STYLES.items():
         names = [short(name) for part in evidence.get("parts", []) for name in part[kind]]
@@ -61,6 +68,8 @@ def totals(summary: Summary, words: Words) -> Iterator[Line]:
     if summary["headline"]:
         text = words(Message("terminal.total_seen", headline=message_in(summary, "headline")))
         yield Line(text, WARNING if summary["counts"]["removed"] else "")
+    if restores := summary.get("restores"):
+        yield Line(words(Message("console.count_restores", count=restores)))
     for connection, credits in summary["credits"].items():
         cost = Message("evidence.credits", count=credits)
         yield Line(words(Message("terminal.total_cost", connection=connection, credits=cost)))
@@ -68,8 +77,10 @@ def totals(summary: Summary, words: Words) -> Iterator[Line]:
         yield Line(words(Message("terminal.total_unpriced", count=summary["unpriced"])))
     elif not summary["credits"]:
         yield Line(words(Message("terminal.total_no_cost")))
+    if summary.get("estimated"):
+        yield Line(words(Message("console.estimated")))
     troubles = tuple(
-        Message(f"terminal.total_{state}", count=summary[state]) for state in TROUBLES if summary.get(state)
+        Message(f"console.count_{state}", count=summary[state]) for state in TROUBLES if summary.get(state)
     )
     if troubles:
         yield Line(words(Message("terminal.total_trouble", items=troubles)), "red")

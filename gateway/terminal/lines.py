@@ -6,10 +6,13 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..text.words import visible, visible_lines
+from ..core.message import Message
+from ..text.catalog import render
+from ..text.words import Words, visible, visible_lines
 
 NAME_LENGTH = 80  # a refused call may name any tool at all
 WARNING = "bold magenta"
+DIFF_LINES = [Message(f"diff.{name}") for name in ("no_file", "accepted", "now", "no_newline", "cut")]
 
 
 class Line(NamedTuple):
@@ -67,9 +70,12 @@ def fields(value: Mapping[str, Any] | list[Any], indent: str = "") -> Iterator[s
                 yield from fields(item, indent + "  ")
 
 
-def diff_lines(diff: str) -> Iterator[Line]:
-    for line in visible_lines(diff.removesuffix("\n")):
-        yield Line(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""), quoted=True)
+def diff_lines(diff: str, words: Words) -> Iterator[Line]:
+    own = {render(message): message for message in DIFF_LINES}
+    for number, line in enumerate(visible_lines(diff.removesuffix("\n"))):
+        is_own = line in own and (number < 2 or line.startswith("\\"))
+        style = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
+        yield Line(words(own[line]) if is_own else line, style, quoted=True)
 
 
 def answer_texts(answer: Mapping[str, Any]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from ..client.shapes import Call, is_belied
+from ..client.shapes import Call
 from ..core.message import Message
 from ..text.words import Words
 from .lines import Line
@@ -46,9 +46,6 @@ class News:
         """An unknown result that locks nothing gets no card, and still deserves the bell."""
         is_lost = call["state"] == "unknown" and not call["locks"] and not call["has_late_answer"]
         return is_lost and not call["inspection"] and self._is_new(call, "lost")
-
-    def is_newly_belied(self, call: Call) -> bool:
-        return is_belied(call) and self._is_new(call, "belied")
 
     def take(self) -> list[Line]:
         for call_id, (due, call) in list(self._unfinished.items()):

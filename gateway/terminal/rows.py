@@ -61,7 +61,8 @@ def reason_of(call: Call, words: Words) -> str:
 
 
 def _what_happened(call: Call, words: Words) -> str:
-    said = [words(message_in(call, "detail"))] if call.get("agent_left") else []
+    is_explained = call.get("agent_left") or call.get("reason") == "wrong_project"
+    said = [words(message_in(call, "detail"))] if is_explained and call.get("detail") else []
     if undone := call.get("restores"):
         said.append(words(Message("terminal.row_restores", id=undone)))
     if evidence := evidence_of(call):

@@ -75,6 +75,7 @@ class Watch:
         self._note: str | None = None  # goes with Refuse or Close, for the card on show
         self._ring = False
         self._stopped: list[str] = []
+        self._alerts: set[str] = set()  # announced, and not yet dismissed
         self._faults: dict[str, str | None] = {}
         self._checked_at = float("-inf")
         self._journal_error: str | None = None
@@ -140,6 +141,10 @@ class Watch:
         waiting = {call["id"]: call for call in reversed(status["open_calls"]) if _needs_answer(call)}
         self._ring |= bool(waiting.keys() - self._waiting.keys())
         self._waiting = waiting
+        alerts = status.get("alerts", [])
+        self._alerts &= {call["id"] for call in alerts}
+        for call in alerts:
+            self._alert(call)
         self._compare(status)
 
     def _compare(self, status: Status) -> None:
@@ -193,14 +198,20 @@ class Watch:
             else:
                 self._waiting.pop(call["id"], None)
                 self._printed.discard(call["id"])
-        if self._news.is_newly_belied(call):
+        self._alert(call)
+        self._ring |= self._news.is_newly_lost(call)
+        self._news.follow(call, has_card=_needs_answer(call))
+
+    def _alert(self, call: Call) -> None:
+        if not call.get("alert"):
+            self._alerts.discard(call["id"])
+        elif call["id"] not in self._alerts:
+            self._alerts.add(call["id"])
             # At once, even under a card: its reader may be about to allow the same change again.
             belied = Message("terminal.notify_belied", tool=f"{action_name(call)} ({call['id']})")
             self._screen.say(belied, "bold red")
             self._ring = True
             self._keys_off()
-        self._ring |= self._news.is_newly_lost(call)
-        self._news.follow(call, has_card=_needs_answer(call))
 
     def _refresh(self) -> None:
         """Look again at the card on show."""
@@ -279,14 +290,14 @@ class Watch:
             return ""
         keys = _answers(self._shown) if self._shown else ""
         more = self._shown is not None and any(other != self._shown["id"] for other in self._waiting)
-        return keys + "n" * more + "g" * bool(self._stopped) + "soq"
+        return keys + "n" * more + "g" * bool(self._stopped) + "d" * bool(self._alerts) + "soq"
 
     def _offer(self, keys: str) -> None:
         self._offered, self._scolded = keys, False
         if self._needs_enter:
             self._screen.say(Message("terminal.another_card"), "bold cyan")
             return
-        for group, style in (("arcmiln", "bold cyan"), ("gsoq", "cyan")):
+        for group, style in (("arcmiln", "bold cyan"), ("gdsoq", "cyan")):
             rows = [""]
             for key in (key for key in keys if key in group):
                 label = f"[{key}] " + self._words(Message(f"terminal.key_{key}"))
@@ -334,6 +345,9 @@ class Watch:
                 self.operator.stop()
             elif key == "g":
                 prompts.resume(self.operator, self._screen, self._keyboard, self._stopped)
+            elif key == "d":
+                while self._alerts:
+                    self.operator.request("calls.dismiss", id=self._alerts.pop())
             elif key == "m":
                 self._note = prompts.note_for_agent(self._screen, self._keyboard)
             elif key == "l" and shown is not None:

@@ -59,7 +59,7 @@ class HttpLink(Link):
         try:
             self._clients = await anyio.to_thread.run_sync(self._make_clients)
         except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
-            raise NotSent(Message("connection.bad_settings", error=str(error))) from error
+            raise NotSent(Message("connection.bad_settings", error=type(error).__name__)) from error
 
     def _make_clients(self) -> dict[bool, httpx2.AsyncClient]:
         url = httpx2.URL(self._url)
@@ -139,7 +139,7 @@ class HttpLink(Link):
             self.fail(why)
             raise NotSent(why) from error
         except httpx2.HTTPError as error:
-            raise _cut(error) from error
+            raise Lost(Message("connection.cut")) from error
         try:
             if response.status_code == 401:
                 why = self._login.rejected(token) if self._login else Message("connection.key_refused")
@@ -151,7 +151,7 @@ class HttpLink(Link):
                 raise _Moved(_within_origin(response))
             yield response
         except httpx2.HTTPError as error:
-            raise _cut(error) from error
+            raise Lost(Message("connection.cut")) from error
         finally:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
@@ -317,10 +317,6 @@ def _within_origin(redirect: httpx2.Response) -> str:
     if not same_scheme or (there.host, there.port) != (here.host, here.port):
         raise NotSent(redirected_away(there))
     return str(here.copy_with(raw_path=there.raw_path))
-
-
-def _cut(error: Exception) -> Lost:
-    return Lost(Message("connection.cut", error=str(error) or type(error).__name__))
 
 
 def _is_stream(response: httpx2.Response) -> bool:

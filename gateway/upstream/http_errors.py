@@ -35,18 +35,21 @@ def redirected_away(url: httpx2.URL) -> Message:
 
 
 def never_connected(url: httpx2.URL, error: Exception) -> Message:
-    address, cause = url.netloc.decode(), str(error) or "timeout"
+    """In the catalog's words: a library's are in English, and for programmers."""
+    address = url.netloc.decode()
     if isinstance(error, httpx2.ProxyError):
-        return Message("connection.proxy_refused", address=address, error=cause)
+        return Message("connection.proxy_refused", address=address, error=str(error))  # The proxy's status.
     if isinstance(error, httpx2.ConnectTimeout):
         return Message("connection.connect_timeout", address=address)
     if isinstance(error, httpx2.UnsupportedProtocol):
-        return Message("connection.bad_settings", error=cause)
+        return Message("connection.bad_settings", error=Message("connection.not_http"))
     if _comes_from(socket.gaierror, error):
         return Message("connection.unknown_host", address=address)
     if _comes_from(ssl.SSLError, error):
+        is_distrusted = _comes_from(ssl.SSLCertVerificationError, error)
+        cause = Message("connection.bad_certificate" if is_distrusted else "connection.no_tls")
         return Message("connection.tls_failed", address=address, error=cause)
-    return Message("connection.nothing_answers", address=address, error=cause)
+    return Message("connection.nothing_answers", address=address)
 
 
 def _scope(response: httpx2.Response) -> Message | None:

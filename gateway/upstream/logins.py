@@ -43,7 +43,7 @@ class Logins:
     def is_saved(self, connection: Connection) -> bool:
         return self._account(connection).is_saved()
 
-    async def begin(self, connection: Connection) -> str:
+    async def begin(self, connection: Connection, language: str) -> str:
         """The page on which to log in. Asked twice, it gives the same one: a login holds a port."""
         if not connection.settings.url:
             raise EcluseError(Message("command.no_url", name=connection.name))
@@ -52,13 +52,13 @@ class Logins:
         attempt = self.attempt(connection)
         if attempt is None or attempt.error:
             attempt = self._attempts[connection.name] = Attempt(connection.settings.url)
-            self._tasks.spawn(self._run, connection, attempt)
+            self._tasks.spawn(self._run, connection, attempt, language)
         await attempt.answered.wait()
         if attempt.url is None:
             raise EcluseError(attempt.error or Message("login.no_token"))
         return attempt.url
 
-    async def _run(self, connection: Connection, attempt: Attempt) -> None:
+    async def _run(self, connection: Connection, attempt: Attempt, language: str) -> None:
         name, account = connection.name, self._account(connection)
         loop = anyio.lowlevel.current_token()
 
@@ -70,7 +70,7 @@ class Logins:
             anyio.from_thread.run_sync(note, url, token=loop)
 
         try:
-            await anyio.to_thread.run_sync(_log_in, account, show, abandon_on_cancel=True)
+            await anyio.to_thread.run_sync(_log_in, account, show, language, abandon_on_cancel=True)
         except Exception as error:
             attempt.url, attempt.error = None, cause_of(error)
         else:
@@ -88,7 +88,7 @@ class Logins:
         return Login(connection.name, settings.url or "", settings.oauth, self._vault)
 
 
-def _log_in(account: Login, show: Callable[[str], None]) -> None:
+def _log_in(account: Login, show: Callable[[str], None], language: str) -> None:
     from .oauth_steps import log_in
 
     def show_page(url: str) -> None:
@@ -98,7 +98,7 @@ def _log_in(account: Login, show: Callable[[str], None]) -> None:
         show(url)
 
     account.url = account.vault.expand(account.url)
-    account.keep(log_in(account, show_page, LOGIN_SECONDS))
+    account.keep(log_in(account, show_page, LOGIN_SECONDS, language))
 
 
 def _log_out(account: Login) -> None:

@@ -9,10 +9,12 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 from mcp.client import oauth as sdk
+from mcp.client.oauth import _browser
 
-from ..core.message import Message, verbatim
+from ..core.message import Message
 from ..errors import EcluseError
 from ..system.addresses import is_loopback
+from ..text.catalog import render
 from .oauth_account import Account, RenewalRefusedError, Tokens
 
 Result = TypeVar("Result")
@@ -20,7 +22,7 @@ Result = TypeVar("Result")
 CLIENT_NAME = "Ecluse"
 
 
-def log_in(login: Account, show: Callable[[str], None], patience: float) -> Tokens:
+def log_in(login: Account, show: Callable[[str], None], patience: float, language: str = "en") -> Tokens:
     """Have the user authorise in a browser. `show` is given the address to open."""
 
     async def open_url(url: str) -> None:
@@ -32,12 +34,19 @@ def log_in(login: Account, show: Callable[[str], None], patience: float) -> Toke
             discovery = await _user(login, settings).discover()
             settings = _settings(login, discovery.authorization_server.issuer)
         user = _user(login, settings)
+        _word_last_page(language)
         await sdk.authorize_in_browser(user, open_url=open_url, timeout=patience)
         if (tokens := await user.get_tokens()) is None:
             raise EcluseError(Message("login.no_token"))
         return _as_json(tokens)
 
     return _run(login, steps)
+
+
+def _word_last_page(language: str) -> None:
+    """The SDK has no setting for what the browser shows once it is sent back here."""
+    head = "HTTP/1.0 200 OK\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n"
+    _browser._OK = (head + render(Message("login.last_page"), language)).encode()
 
 
 def renew(login: Account, tokens: Tokens) -> Tokens:
@@ -124,6 +133,13 @@ def _cause(login: Account, error: sdk.OAuthError) -> Message:
         "expired": Message("login.unfinished"),
         "insecure_server_url": Message("login.insecure"),
         "port_unavailable": Message("login.port_in_use", port=login.settings.callback_port),
+        "metadata_not_found": Message("login.not_offered"),
     }
-    # What follows the SDK's first sentence is advice for programmers.
-    return causes.get(error.reason) or verbatim(f"{str(error).partition('. ')[0]}.")
+    if error.reason in causes:
+        return causes[error.reason]
+    # The SDK's own sentences are in English, and for programmers. Its codes can be looked up.
+    status = f"HTTP {error.response.status_code}" if error.response else None
+    code = error.error_code or status or error.reason
+    return Message(
+        "login.unavailable" if isinstance(error, sdk.OAuthUnavailableError) else "login.failed", code=code
+    )

@@ -17,8 +17,9 @@ TOOLS = [
 
 
 def browse(url):
-    """Play the user's browser, which follows redirects."""
-    build_opener(ProxyHandler({})).open(url, timeout=PATIENCE).close()
+    """Play the user's browser, which follows redirects. Returns the last page."""
+    with build_opener(ProxyHandler({})).open(url, timeout=PATIENCE) as page:
+        return page.read().decode()
 
 
 class Hosted(ThreadingHTTPServer):

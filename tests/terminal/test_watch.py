@@ -336,6 +336,22 @@ def test_a_late_success_after_not_applied_rings_once_even_under_another_card(pro
     assert user.rings == 2
 
 
+def test_an_alert_from_before_the_watch_is_told_until_it_is_dismissed(project, capsys):
+    project.stub("editor", timeout_seconds=0.2)
+    operator = project.serve()
+    script, release = project.latch()
+    lost = project.agent().call("editor_build", do=script)
+    operator("calls.inspect", id=lost.id, note=NOTE, outcome="not_applied")
+    release()
+    until(lambda: operator("status")["alerts"], "the alert")
+    user = User(project, capsys)
+    with user.watch.operator:
+        user.sees(f"editor_build ({lost.id}) succeeded after all")
+        user.waits_for("[d] Dismiss the alerts")
+        user.presses("d")
+    assert operator("status")["alerts"] == []
+
+
 def test_a_closed_editor_and_an_agent_that_has_left_are_told(project, capsys):
     (scene := project.folder / "scene.txt").write_text("Error: Could not connect to Blender.")
     tools = [tool("get_scene_info"), tool("build")]

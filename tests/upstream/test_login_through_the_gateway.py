@@ -49,6 +49,14 @@ def test_a_login_from_first_use_to_logout(project, hosted):
     assert refused.verdict == NOT_SENT and "`ecluse login shop`" in refused.text
 
 
+def test_the_page_that_ends_a_login_is_in_the_projects_language(project, hosted):
+    project.config["project"]["language"] = "fr"
+    project.config["connections"]["shop"] = {"url": hosted.url}
+    operator = project.serve()
+    assert "revenir à Écluse" in browse(operator("connections.login", connection="shop")["url"])
+    operator.connection("shop")
+
+
 def test_an_expired_login_says_what_to_run_and_sends_nothing(project, hosted):
     project.config["connections"]["shop"] = {"url": hosted.url}
     project.save()

@@ -15,7 +15,7 @@ import {
   toolName,
   twinNotice,
 } from "./call.js";
-import { act, aside, chip, command, errorNotice, notice, searchBox, select, toast } from "./controls.js";
+import { act, aside, causeText, chip, command, errorNotice, notice, searchBox, select, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { evidencePart, headline, removes } from "./evidence.js";
 import { write } from "./exact.js";
@@ -28,7 +28,7 @@ import { keepPlace } from "./place.js";
 import { restoreNotice, wayBack } from "./restore.js";
 import { claim, risks, scriptOf } from "./risks.js";
 import { respond } from "./screen.js";
-import { detailsOf, isOnline, onCall, onChange, setQuery, store } from "./store.js";
+import { detailsOf, isFiltered, isOnline, onCall, onChange, setQuery, store } from "./store.js";
 import { answerPart, argumentsPart, diff, gist, lasting, part, prose } from "./values.js";
 
 const FILTERS = ["awaiting_approval", "running", "succeeded", "refused", "cancelled", "failed", "unknown"];
@@ -36,6 +36,8 @@ const CLOSABLE = ["awaiting_approval", "queued"];
 
 /** The unfolded cards by id. They stay while they are read, even if newer calls push them off the page. */
 const opened = new Map();
+/** What this page has added to the project. */
+const added = new Set();
 
 onCall((call) => opened.has(call.id) && opened.set(call.id, call));
 onChange(() => store.project || opened.clear());
@@ -51,7 +53,7 @@ keepPlace("filters", () => filters(store.query), ask);
 
 async function clear() {
   if (!(await act("calls.clear", store.query.agent === null ? {} : { agent: store.query.agent }))) return;
-  ask({ cleared: false, search: "" });
+  ask({ cleared: false, search: "", state: "" });
   toast(() => t("list.cleared"));
 }
 
@@ -79,7 +81,19 @@ function payloads(call, full) {
 function outcomeNotice(call) {
   if (call.restores) return restoreNotice(call);
   const reason = reasonText(call);
-  return reason && notice(stateOf(call).tone, "info", h("p", null, reason), aside(call, "detail"));
+  const harm = call.state === "failed" && call.evidence?.verdict === "changed" && ` ${t("call.failed_after")}`;
+  const said = [h("p", null, reason, harm), aside(call, "detail"), addProjectButton(call)];
+  return reason && notice(stateOf(call).tone, "info", said);
+}
+
+function addProjectButton({ id, may_add_project: mayAdd, open_project: name }) {
+  if (!mayAdd) return null;
+  if (added.has(name)) return h("p.strong", { role: "status" }, t("call.project_added", { name }));
+  const onclick = async () => {
+    if (await act("calls.add_project", { id }, causeText)) added.add(name);
+    respond();
+  };
+  return h("p", null, command("plain.small", t("call.add_project"), { onclick }));
 }
 
 function body(call) {
@@ -136,7 +150,8 @@ function card(call) {
     chip(`state ${state.tone}`, state.label),
   ];
   const badge = removes(call) && call.state === "succeeded" ? { tone: "bad", icon: "trash" } : state;
-  const news = waitsFor ? h("span.headline.muted", null, waitsFor) : headline(call);
+  const why = waitsFor || (call.reason === "wrong_project" && sentence(call, "detail"));
+  const news = why ? h("span.headline.muted", null, why) : headline(call);
   const words = h("span.words", null, what, news, origin(call, { connection: false }));
   const head = h(
     "button.call-head",
@@ -150,14 +165,13 @@ function card(call) {
 }
 
 function empty() {
-  const { search, state, cleared } = store.query;
-  const isFiltered = search.trim() || state;
+  const searching = isFiltered(store.query);
   return h(
     "div.empty",
     null,
-    icon(isFiltered ? "search" : "activity"),
-    h("p.strong", null, t(isFiltered ? "list.no_match" : "list.empty")),
-    !isFiltered && h("p.muted", null, t(cleared ? "list.empty_history" : "list.empty_hint")),
+    icon(searching ? "search" : "activity"),
+    h("p.strong", null, t(searching ? "list.no_match" : "list.empty")),
+    !searching && h("p.muted", null, t(store.query.cleared ? "list.empty_history" : "list.empty_hint")),
   );
 }
 
@@ -198,7 +212,7 @@ export function callList(nothing) {
 export function activity() {
   const { query, page } = store;
   const states = [["", t("list.all_states")], ...FILTERS.map((state) => [state, t(`state.${state}`)])];
-  const searching = Boolean(query.search.trim());
+  const searching = isFiltered(query);
   const history = h("input", {
     type: "checkbox",
     checked: query.cleared || searching,

@@ -1,10 +1,10 @@
 // Calling the operator back: a sound, a notification, and the count in the tab's title.
 
-import { isBelied, reasonText } from "./call.js";
+import { reasonText } from "./call.js";
 import { aside, hasToast, toast } from "./controls.js";
+import { removes } from "./evidence.js";
 import { spellOut } from "./hidden.js";
-import { showBelied } from "./inspection.js";
-import { t } from "./language.js";
+import { sentence, t } from "./language.js";
 import { recall } from "./saved.js";
 import { redraw } from "./screen.js";
 import { SETBACKS, heldCalls, heldCount, link, lockingCalls, mayNotify, onCall, onChange, store } from "./store.js";
@@ -21,10 +21,12 @@ const WAITING = {
 };
 
 const announced = new Set();
+const inDoubt = new Set();
 const shown = new Map();
 const lastRung = new Map();
 let audio = null;
 let updating = null;
+let setback = null;
 let setbacks = 0;
 let announcement = "";
 
@@ -112,10 +114,8 @@ function isNews(kind, call) {
   return true;
 }
 
-onCall((call, before) => {
-  // If it was still open, its finding came after the late answer, and with knowledge of it.
-  if (!isBelied(call) || !isNews("belied", call) || before) return;
-  showBelied(call);
+onCall((call) => {
+  if (!call.alert || !isNews("belied", call)) return;
   alert("belied", t("console.belied_alert", { tool: call.tool }), `belied.${call.id}`);
 });
 
@@ -128,24 +128,36 @@ onCall((call, before) => {
     const text = () => t(call.locks ? "alert.unknown" : "alert.unknown_no_lock", { tool: call.tool });
     if (call.open) return alert("unknown", WAITING.unknown() ?? text());
     alert("unknown", text(), call.id);
-    toast(text, { tone: "doubt" }); // no banner will speak for it
+    inDoubt.add(call.id);
+    toast(text, { tone: "doubt", holds: () => inDoubt.has(call.id) }); // no banner will speak for it
   }
 });
 
-// Its card left the page when it was allowed, as it does for a success.
+onCall((call) => (call.inspection || call.late_success) && inDoubt.delete(call.id));
+
+function setbackText(call) {
+  const { tool, state, evidence } = call;
+  if (evidence?.verdict === "changed") return t("alert.failed_after", { tool, seen: sentence(evidence, "headline") });
+  return [t(`alert.allowed_${state}`, { tool }), reasonText(call)].filter(Boolean).join(" ");
+}
+
+// An allowed call's card left the page, as it does for a success. And "Failed" reads as if nothing had happened.
 onCall((call) => {
-  if (call.decision !== "approved" || call.restores || !SETBACKS.includes(call.state)) return;
-  if (!isNews("setback", call)) return;
-  const others = (setbacks = hasToast("setback") ? setbacks + 1 : 0);
-  const text = () => {
-    const sentences = [t(`alert.allowed_${call.state}`, { tool: call.tool }), reasonText(call)];
-    return [...sentences, others && t("alert.other_setbacks", { count: others })].filter(Boolean).join(" ");
-  };
-  toast(text, { tone: "bad", detail: () => aside(call, "detail"), id: "setback" });
+  if (call.restores || !SETBACKS.includes(call.state)) return;
+  if (call.decision !== "approved" && !removes(call)) return;
+  const wasShown = setback?.id === call.id;
+  if (wasShown) setback = call; // its evidence follows its outcome
+  if (removes(call) ? !isNews("harm", call) : !isNews("setback", call)) return;
+  if (!wasShown) setbacks = hasToast("setback") ? setbacks + 1 : 0;
+  // What was removed stays in sight when a milder setback follows.
+  if (!hasToast("setback") || removes(call) || !removes(setback)) setback = call;
+  const text = () =>
+    [setbackText(setback), setbacks && t("alert.other_setbacks", { count: setbacks })].filter(Boolean).join(" ");
+  toast(text, { tone: "bad", detail: () => aside(setback, "detail"), id: "setback" });
 });
 
 export function showTitle() {
-  const waiting = heldCount() + lockingCalls().length;
+  const waiting = heldCount() + lockingCalls().length + store.alerts.length;
   const words = [link.phase === "offline" && t("link.offline"), store.project?.id, "Écluse"].filter(Boolean);
   const title = spellOut(`${waiting ? `(${waiting}) ` : ""}${words.join(" · ")}`);
   if (document.title !== title) document.title = title;

@@ -45,7 +45,8 @@ export const machineOf = ({ machine }) => (store.machines.size > 1 ? machine : n
 export function origin(call, { connection = true } = {}) {
   // A restore is filed under the agent whose call it undoes, but an operator asked for it.
   const who = call.restores ? operatorName(call.decided_by) : call.agent;
-  const words = [who, connection && call.connection, machineOf(call), shortTime(call.created_at)];
+  const open = call.open_project?.split(/[\\/]/).at(-1); // the card has the whole path
+  const words = [who, connection && call.connection, open && clip(open, NAME_CHARACTERS), machineOf(call), shortTime(call.created_at)];
   return h(
     "span.origin",
     null,
@@ -58,6 +59,7 @@ const wasNeverSent = ({ state, reason }) => state === "refused" || state === "ca
 /** The identical change that, with this one, would do the thing twice. Only a call's details know of a finished one. */
 function twinOf(call, full) {
   if (wasNeverSent(call)) return null;
+  if (call.hold === "duplicate") return call.twin;
   return full ? full.twin : store.open.has(call.twin) && call.twin;
 }
 
@@ -74,9 +76,8 @@ export function reasonText(call) {
 
 export function twinNotice(call, full) {
   const id = twinOf(call, full);
-  const key = ["succeeded", "failed", "unknown"].includes(full?.twin_state)
-    ? `call.twin_${full.twin_state}`
-    : "call.twin";
+  const unsettled = call.hold === "duplicate" ? "call.doubted" : "call.twin";
+  const key = knows(`call.twin_${full?.twin_state}`) ? `call.twin_${full.twin_state}` : unsettled;
   return id && notice("doubt", "warning", h("p", null, t(key, { id })));
 }
 
@@ -147,6 +148,7 @@ export function record(call) {
   return facts([
     [t("call.classification"), classification(call)],
     [t("call.connection"), call.connection && [call.connection, " › ", h("code", null, call.upstream_tool)]],
+    [t("call.open_project"), call.open_project],
     [t("machine"), machineOf(call)],
     [t("console.restores"), call.restores && h("code", null, call.restores)],
     [t("console.asked_by"), call.restores && operatorName(call.decided_by)],

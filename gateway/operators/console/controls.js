@@ -132,11 +132,11 @@ export async function act(method, params = {}, explain = errorText) {
 
 /**
  * `text` and `detail` are functions, so that a toast follows a change of language. Good news leaves by itself.
- * A toast takes the place of one with the same `id`.
+ * A toast takes the place of one with the same `id`, and goes once it no longer `holds`.
  */
-export function toast(text, { tone = "good", detail = null, id = ++lastToast } = {}) {
+export function toast(text, { tone = "good", detail = null, id = ++lastToast, holds = () => true } = {}) {
   const kept = toasts.filter((other) => other.tone !== "good" && other.id !== id);
-  toasts = [...kept, { id, text, tone, detail }].slice(-MAX_TOASTS);
+  toasts = [...kept, { id, text, tone, detail, holds }].slice(-MAX_TOASTS);
   if (tone === "good") setTimeout(() => dismiss(id), TOAST_MS);
   redraw();
 }
@@ -154,6 +154,7 @@ export function closeButton(onclick, { losesWork = false } = {}) {
 }
 
 export function toastList() {
+  toasts = toasts.filter(({ holds }) => holds());
   const item = ({ id, text, tone, detail }) =>
     h(
       "div.toast",

@@ -51,13 +51,14 @@ function pictures(pair) {
 function findings(place, seen) {
   const group = ({ kind, count, label, names: list }, index) =>
     h("div.named", { class: `named-${kind}` }, h("p.strong", null, label), names(`${place}.${index}`, list, count));
+  const cost = t(seen.shared ? "console.cost_shared" : "console.cost", { count: seen.credits });
   const problem = sentence(seen, "problem");
   return [
     seen.verdict !== "changed" && h("p.strong", null, sentence(seen, "headline")),
     knows(`console.verdict_${seen.verdict}`) && h("p.muted", null, t(`console.verdict_${seen.verdict}`)),
     problem && h("p.muted", null, problem),
     groups(seen).map(group),
-    seen.credits > 0 && h("p.strong.cost", null, icon("coin"), t("console.cost", { count: seen.credits })),
+    seen.credits > 0 && h("p.strong.cost", null, icon("coin"), cost),
     seen.shared && notice("wait", "info", h("p", null, t("console.shared"))),
     pictures(seen.pictures),
   ];
@@ -70,15 +71,24 @@ async function lookAgain(call) {
   const surveyed = await act("calls.survey", { id: call.id }, causeText);
   looking.delete(call.id);
   outdate(call.id);
-  if (surveyed) toast(() => sentence(surveyed.evidence, "headline"));
+  if (surveyed) toast(() => sentence(surveyed.evidence.later ?? surveyed.evidence, "headline"));
 }
 
 /** Only an unknown result is surveyed again: on any other call, that would put later edits on the agent. */
 function lookAgainButton(call) {
-  if (call.state !== "unknown" || call.inspection) return null;
+  if (call.state !== "unknown") return null;
   const isBusy = looking.has(call.id);
   const props = { onclick: () => lookAgain(call), "aria-busy": isBusy };
   return command("plain.small", t("console.look_again"), props, isBusy ? "running" : "eye");
+}
+
+/** Other people may have worked since the call, so this is kept apart from what the call did. */
+function laterPart(place, later) {
+  return lasting("div.stack.tight.later", [later], () => [
+    h("h4", null, t("console.later", { time: shortTime(later.at) })),
+    h("p.muted", null, t("console.later_hint")),
+    findings(`${place}.later`, { ...later, shared: false }),
+  ]);
 }
 
 export function evidencePart(place, call, full) {
@@ -90,6 +100,7 @@ export function evidencePart(place, call, full) {
     null,
     h("div.evidence-head", null, h("div", null, h("h4", null, t("console.evidence")), time), lookAgainButton(call)),
     lasting("div.stack.tight", [seen], () => findings(`${place}.seen`, seen)),
+    seen.later && laterPart(place, seen.later),
   );
 }
 

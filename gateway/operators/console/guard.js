@@ -13,6 +13,7 @@ const CONTROLS = `button, summary, a[href], input[type=submit], ${TOGGLES}`;
 /** What only unfolds or leads elsewhere says so in its markup already. */
 const HARMLESS = "[data-harmless], [aria-expanded], [aria-current], [role=tab], [popovertarget], summary";
 const INSET = 4; // clear of a rounded corner
+const SLACK = 2; // scrolling holds a card in place only to the nearest pixel
 
 /** Props for a control that never makes the pointer wait. */
 export const harmless = { "data-harmless": true };
@@ -63,7 +64,7 @@ export function guarding(root, change) {
   const before = new Map(guarded(root).map((node) => [node, lookOf(node)]));
   change();
   guarded(root)
-    .filter((node) => before.get(node) !== lookOf(node))
+    .filter((node) => !isSame(before.get(node), lookOf(node)))
     .forEach(unsettle);
 }
 
@@ -75,8 +76,10 @@ function lookOf(node) {
     const found = y >= 0 && y < innerHeight && document.elementFromPoint(x, y);
     return Boolean(found) && controlAt(found) === node;
   });
-  return [Math.round(left / 4), Math.round(top / 4), reached, node.textContent].join();
+  return { left, top, face: [reached, node.textContent].join() };
 }
+
+const isSame = (then, now) => then?.face === now.face && Math.hypot(now.left - then.left, now.top - then.top) < SLACK;
 
 function unsettle(node) {
   const settle = () => {

@@ -1,6 +1,6 @@
 // The form in which the operator records a finding, and the findings that are news.
 
-import { inspectionNotice, isBelied, toolName } from "./call.js";
+import { inspectionNotice, isBelied, origin, toolName } from "./call.js";
 import { act, button, closeButton, command, segments, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { Drafts } from "./drafts.js";
@@ -18,7 +18,7 @@ const OUTCOMES = ["applied", "partial", "not_applied"];
 /** Each has a `note` and an `outcome`, and `wasTried` once it was found wanting. */
 const drafts = new Drafts("findings");
 const saving = new Set();
-/** Calls that someone else inspected, by id. A belied one, or one with a draft, stays until it is dismissed. */
+/** Calls that someone else inspected, by id. One with a draft stays until it is dismissed. */
 const news = new Map();
 
 const fieldOf = (id) => `note.${id}`;
@@ -28,10 +28,11 @@ const isSaved = ({ id, inspection }) => inspection.role !== "agent" && inspectio
 onCall((call, before) => {
   if (!call.inspection || (before?.state !== "unknown" && !news.has(call.id))) return;
   if (isSaved(call)) return forget(call.id);
+  if (call.alert && !drafts.has(call.id)) return news.delete(call.id); // `store.alerts` has it, for every console
   news.set(call.id, call);
   if (document.activeElement?.id === fieldOf(call.id)) respond(fieldOf(call.id));
   else if (!drafts.get(call.id)?.note) drafts.delete(call.id);
-  const passing = [...news.values()].filter((each) => !isBelied(each) && !drafts.has(each.id));
+  const passing = [...news.values()].filter((each) => !drafts.has(each.id));
   for (const { id } of passing.slice(0, -MAX_FINDINGS)) news.delete(id);
 });
 
@@ -42,7 +43,6 @@ function forget(id) {
 }
 
 export const isInspecting = (call) => drafts.has(call.id);
-export const showBelied = (call) => news.set(call.id, call);
 
 function begin(call) {
   if (!drafts.has(call.id)) drafts.set(call.id, { note: "", outcome: null, wasTried: false });
@@ -148,17 +148,18 @@ function ownWords(call) {
 function finding(call) {
   const dismiss = () => {
     forget(call.id);
+    if (call.alert) act("calls.dismiss", { id: call.id });
     respond();
   };
   const isWrong = isBelied(call);
   const warning = isWrong && [h("p.strong", null, t("console.belied")), h("p", null, t("console.belied_why"))];
-  const said = h("div", { role: "status" }, h("p", null, toolName(call)), warning, inspectionNotice(call));
+  const said = h("div", { role: "status" }, h("p", null, toolName(call), " ", origin(call)), warning, inspectionNotice(call));
   return h(
     "div.notice.finding",
     { key: call.id, class: isWrong ? "bad" : "good" },
     icon(isWrong ? "warning" : "unlock"),
     h("div", null, said, ownWords(call)),
-    closeButton(dismiss, { losesWork: drafts.has(call.id) }),
+    closeButton(dismiss, { losesWork: call.alert || drafts.has(call.id) }),
   );
 }
 
@@ -173,5 +174,6 @@ function catchUp() {
 
 export function recentFindings() {
   catchUp();
-  return [...news.values()].map(finding);
+  const alerts = store.alerts.filter(({ id }) => !news.has(id));
+  return [...alerts, ...news.values()].map(finding);
 }

@@ -1,9 +1,10 @@
 // The words of the page, and its numbers and times, in the operator's language.
 
-import { inCatalog, render } from "./message.js";
+import { codesOf, inCatalog, render } from "./message.js";
 import { recall } from "./saved.js";
 
 const LANGUAGES = ["en", "fr"];
+const DIFF_LINES = new Map(codesOf("diff").map((code) => [render({ code, params: {} }, "en"), code]));
 let current = "en";
 let formats = null;
 
@@ -41,14 +42,20 @@ export const sentences = (record, field) =>
 /** The language in which `sentence` gives it. */
 export const languageOf = (record, field) => (isKnown(record[`${field}_code`]) ? current : "en");
 
+/** The catalog sets commands and keys between backticks, as a terminal's reader expects. A page has quotes. */
+const quoted = (template) => template.replace(/`([^`]+)`/g, current === "fr" ? "«\u00a0$1\u00a0»" : "“$1”");
+
 const isKnown = (coded) => coded && inCatalog(coded.code);
-const translated = (english, coded) => (isKnown(coded) ? render(coded, current) : english);
+const translated = (english, coded) => (isKnown(coded) ? render(coded, current, undefined, quoted) : english);
 
 /** A sentence of the catalog, with its `{names}` filled in. Those of the topic `page` go by their short name. */
 export function t(key, params = {}) {
   if (!knows(key)) throw new Error(`No string for ${key}`);
-  return render({ code: inCatalog(key) ? key : `page.${key}`, params }, current, number);
+  return render({ code: inCatalog(key) ? key : `page.${key}`, params }, current, number, quoted);
 }
+
+/** A line that Écluse itself writes in a diff. Diffs are stored in English. */
+export const diffLine = (line) => (DIFF_LINES.has(line) ? t(DIFF_LINES.get(line)) : line);
 
 /** The name of a protocol keyword. One from a newer gateway is shown as it comes. */
 export const named = (group, word) => (knows(`${group}.${word}`) ? t(`${group}.${word}`) : String(word));

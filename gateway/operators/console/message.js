@@ -3,17 +3,19 @@
 import catalog from "./catalog.js";
 
 export const inCatalog = (code) => Object.hasOwn(catalog.en, code);
+export const codesOf = (topic) => Object.keys(catalog.en).filter((code) => code.startsWith(`${topic}.`));
 
-export function render({ code, params }, language, showNumber = number) {
+/** The catalog's own words go through `own`. */
+export function render({ code, params }, language, showNumber = number, own = String) {
   const show = (value) => {
     if (Array.isArray(value)) return value.map(show).join(", ");
     if (typeof value === "string") return value;
-    return value?.code ? render(value, language, showNumber) : showNumber(value, language);
+    return value?.code ? render(value, language, showNumber, own) : showNumber(value, language);
   };
   if (!inCatalog(code)) return show([code, ...Object.values(params)]); // A newer gateway wrote it.
   const entry = catalog[language][code];
   const template = typeof entry === "string" ? entry : entry[plural(params.count, language)];
-  return template.replace(/\{(\w+)\}/g, (_, name) => (Object.hasOwn(params, name) ? show(params[name]) : ""));
+  return own(template).replace(/\{(\w+)\}/g, (_, name) => (Object.hasOwn(params, name) ? show(params[name]) : ""));
 }
 
 function plural(count, language) {

@@ -89,7 +89,7 @@ function questionView(call, asked) {
 /** How a restore stands, on its own card and on that of the call which it undoes. */
 export function restoreNotice(call, ...more) {
   const { tone, icon: iconName } = stateOf(call);
-  const ending = { succeeded: "console.restored", refused: "console.not_restored" }[call.state];
+  const ending = { succeeded: "console.restored", refused: "console.not_restored", failed: "console.restore_failed" }[call.state];
   const detail = sentence(call, "detail");
   const title = h("p.strong", null, ending ? t(ending) : (reasonText(call) ?? t("console.restoring")));
   return notice(tone, iconName, title, detail && h("p", null, detail), more);

@@ -52,7 +52,8 @@ function draw() {
   const focused = document.activeElement;
   const havens = havensOf(focused);
   guarding(root, () => {
-    patch(root, [page()]);
+    const anchor = focusWanted ? null : cardBeingRead();
+    holding(anchor, () => patch(root, [page()]));
     keepClearOfOverlays();
     if (focusWanted) document.getElementById(focusWanted)?.focus();
     // The focus of a control that is gone or off falls back on what held it, never on another card's button.
@@ -61,6 +62,29 @@ function draw() {
     }
     focusWanted = null;
   });
+}
+
+/** While a card of the list is unfolded: the card under the pointer or the keyboard, else the first open one in sight. */
+function cardBeingRead() {
+  if (root.querySelector(":is(.side, .attention, .filters):hover")) return null;
+  const inSight = [...root.querySelectorAll("[data-detailed]")].filter((node) => {
+    const { top, bottom } = node.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  });
+  if (!inSight.some((node) => node.closest("li"))) return null;
+  const chosen = root.querySelector("[data-call]:hover") ?? root.querySelector("[data-call]:has(:focus-visible)");
+  return chosen ?? inSight[0].closest("[data-call]");
+}
+
+/** Runs `change`, and scrolls so that `anchor` stays where it was. Browsers do not at the top of a page, or in a short one. */
+function holding(anchor, change) {
+  const before = anchor?.getBoundingClientRect().top;
+  change();
+  if (!root.querySelector("li [data-detailed]")) return root.style.removeProperty("min-height");
+  const moved = anchor?.isConnected ? anchor.getBoundingClientRect().top - before : 0;
+  if (Math.abs(moved) < 1) return;
+  root.style.minHeight = `${scrollY + moved + innerHeight}px`;
+  scrollBy({ top: moved, behavior: "instant" });
 }
 
 function havensOf(node) {

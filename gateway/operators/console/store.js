@@ -23,6 +23,8 @@ export const store = {
   open: new Map(),
   /** How many held calls wait behind those. */
   heldBehind: 0,
+  /** The calls that happened after all, until an operator dismisses them. */
+  alerts: [],
   /** `cursors` holds the last id of each page before this one. A summary has a `period` and a `filter`. */
   query: { agent: null, search: "", state: "", cleared: false, cursors: [], period: null, filter: {} },
   /** For a summary, it also has the `totals` of its `period`. */
@@ -112,7 +114,7 @@ function changed() {
 
 function forget() {
   Object.assign(store, { project: null, open: new Map(), heldBehind: 0, page: emptyPage() });
-  Object.assign(store, { config: null, profiles: null });
+  Object.assign(store, { config: null, profiles: null, alerts: [] });
   store.sheet = { name: null, connection: null, error: null };
   store.query.cursors = [];
   details.clear();
@@ -124,11 +126,12 @@ function adoptOpenCalls({ open_calls, open_counts }) {
   store.heldBehind = Math.max(0, (open_counts?.awaiting_approval ?? 0) - heldCalls().length);
 }
 
-function adoptStatus({ project, agents, connections, machines = [] }) {
+function adoptStatus({ project, agents, connections, machines = [], alerts = [] }) {
   Object.assign(store, {
     project,
     agents,
     connections,
+    alerts,
     others: machines.filter(({ name }) => name !== project.machine),
   });
   for (const { name } of machines) store.machines.add(name);
@@ -202,11 +205,15 @@ export function showHeld(shown) {
   refreshStatus({ now: true });
 }
 
-function filtersOf({ period, filter, state, cleared, search }) {
+/** A search or a state looks through the whole history. */
+export const isFiltered = ({ search, state }) => Boolean(search.trim() || state);
+
+function filtersOf(query) {
+  const { period, filter, state, cleared, search } = query;
   if (period) return { ...period, ...filter, effect: "mutating", include_cleared: true };
   const text = search.trim();
   const states = state === "running" ? ["queued", "running"] : state; // both read "Running"
-  return { include_cleared: cleared || Boolean(text), state: states || undefined, search: text || undefined };
+  return { include_cleared: cleared || isFiltered(query), state: states || undefined, search: text || undefined };
 }
 
 const refreshPage = paced(async () => {

@@ -4,7 +4,7 @@ import { button, clip } from "./controls.js";
 import { h, memo } from "./dom.js";
 import { isContainer, write } from "./exact.js";
 import { splitHidden } from "./hidden.js";
-import { language, t } from "./language.js";
+import { diffLine, language, t } from "./language.js";
 import { respond } from "./screen.js";
 
 const PROSE_CHARACTERS = 1000;
@@ -62,7 +62,9 @@ export function diff(place, text) {
     if (line.startsWith("@@") || (!inHunk && /^(---|\+\+\+) /.test(line))) return "heading";
     return line.startsWith("+") ? "added" : line.startsWith("-") ? "removed" : null;
   };
-  return block(place, text, { style: "diff", rowProps: (line) => ({ class: rowClass(line) }) });
+  const own = /^--- .*\n\+\+\+ .*|(?<=\n)\\ .*/g; // its heading and its remarks, never a line of the file
+  const shown = text.replace(own, (lines) => lines.split("\n").map(diffLine).join("\n"));
+  return block(place, shown, { style: "diff", rowProps: (line) => ({ class: rowClass(line) }) });
 }
 
 export const json = (place, value) => block(place, write(value, ""));
