@@ -88,7 +88,7 @@ async def open_gate(
     repeats = Repeats(context, last_arrivals)
     surveyor = Surveyor(context)
     points = RestorePoints(context, PointStore(journal.files.folder.with_name("restore_points")))
-    preparer = Preparer(surveyor, points, Restorer(context, points))
+    preparer = Preparer(context, surveyor, points, Restorer(context, points))
     intake = Intake(context, repeats, preparer)
     gate = Gate(context, intake, preparer)
     follow_changes(context)

@@ -10,8 +10,10 @@ from ..protocol import wire
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
 from ..upstream.link import Link
+from .context import Context
 from .keepers import NoPoint, Site
 from .open_project import can_ask, check_open_project
+from .previews import check_diff_holds
 from .restore_points import RestorePoints, keeper_of, why_no_point
 from .restoring import Restorer, Way
 from .surveying import FirstSurvey, Surveyor, plan_for
@@ -32,6 +34,7 @@ class Ready(NamedTuple):
 
 
 class Preparer(NamedTuple):
+    context: Context
     surveyor: Surveyor
     points: RestorePoints
     restorer: Restorer
@@ -62,6 +65,7 @@ class Preparer(NamedTuple):
             ready = Ready(link, {"arguments": arguments}, has_point=True, way=way)
         else:
             await link.check(call.upstream_tool, wire.member(params, "arguments"))
+            await check_diff_holds(self.context, turn, link, call, wire.member(params, "arguments"))
             no_way_back = await self._make_point(site, call, wire.member(params, "arguments"))
             ready = Ready(link, params, has_point=no_way_back is None, no_way_back=no_way_back)
         if plan := plan_for(connection, call.upstream_tool, wire.member(ready.params, "arguments")):

@@ -6,10 +6,11 @@ import anyio
 
 from ..core.calls import Call
 from ..core.file_surveys import FileSurvey
+from ..core.message import Message
 from ..files.diff import unified_diff
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
-from ..upstream.link import Declined, Lost, NotSent
+from ..upstream.link import Declined, Link, Lost, NotSent
 from . import sending
 from .context import Context
 from .sending import NotARead
@@ -36,6 +37,23 @@ async def diff_of(context: Context, turn: Turn, survey: FileSurvey, arguments: J
         await turn.take()
         with suppress(NotARead, Declined, NotSent, Lost):
             result = await sending.look(turn, await turn.connection.wait_for_link(), survey.look)
+    return await _diff_in(result, survey, arguments)
+
+
+async def check_diff_holds(context: Context, turn: Turn, link: Link, call: Call, arguments: Json) -> None:
+    """Raise `Declined` if the file was edited while the card waited: nobody agreed to lose that edit."""
+    survey = call.decision == "approved" and survey_to_preview(context, turn.connection, call, arguments)
+    if not survey:
+        return
+    stored = await context.journal.read(lambda records: records.payloads(call.id, ["preview"]))
+    if shown := stored.get("preview"):
+        with suppress(NotARead, NotSent, Lost):
+            diff = await _diff_in(await sending.look(turn, link, survey.look), survey, arguments)
+            if diff is not None and diff != shown.decode():
+                raise Declined("stale_version", Message("previews.edited_meanwhile", path=survey.name))
+
+
+async def _diff_in(result: Json, survey: FileSurvey, arguments: Json) -> str | None:
     found = survey.text_in(result)
     new = survey.edit.applied(found.text, arguments) if found and survey.edit else None
     if not found or new is None:

@@ -133,6 +133,16 @@ def test_a_verse_edit_has_its_diff_on_the_card(project, api, version):
     assert operator("calls.get", id=request.result().id)["evidence"]["changed"] == ["/ca84/a.verse"]
 
 
+def test_an_edit_made_while_the_card_waits_is_not_written_over(project, api):
+    editor, operator, ada = serve(project, api, confirm=True)
+    write = {"path": "/ca84/a.verse", "content": "Speed := 2\n"}
+    request = ada.start("uefn_call_tool", toolset_name=editor.verse, tool_name="WriteFile", arguments=write)
+    card = operator.held()
+    editor.text += "Jump := 3\n"
+    operator("calls.approve", id=card["id"])
+    assert request.result().verdict == ("refused", "stale_version") and "WriteFile" not in editor.ran
+
+
 @pytest.mark.parametrize(("evidence", "reads"), [(False, []), (True, ["ReadFile"])])
 def test_without_evidence_or_a_readable_file_the_card_has_no_diff(project, api, evidence, reads):
     editor, operator, ada = serve(project, api, evidence=evidence, confirm=True)
