@@ -7,6 +7,7 @@ import pytest
 from ecluse.config.connectors import load_connector
 from ecluse.core.classify import Policy, classify
 from ecluse.core.connector import Ruling
+from ecluse.core.evidence import Snapshot, compare
 from ecluse.core.surveys import Look
 
 DEVICES = "ValkyrieFortniteToolset.DeviceToolset"
@@ -182,3 +183,30 @@ def test_each_server_is_asked_with_reads_of_its_own(policy):
     assert looks("ping") == looks("call_tool") == []
     epic = looks("call_tool", "describe_toolset", "list_toolsets")
     assert [judge(policy, look.arguments).effect for look in epic] == ["read", "read"]
+
+
+UEFN_MCP = ("get_all_actors", "get_actor_details")
+KIRCHUVAKOV = ("get_all_actors", "delete_actors", "get_editor_log")
+EPIC = ("call_tool", "describe_toolset", "list_toolsets")
+
+
+@pytest.mark.parametrize(
+    ("tools", "tool", "arguments", "verdict"),
+    [
+        (UEFN_MCP, "delete_actor", {}, "unchanged"),
+        (UEFN_MCP, "set_actor_transform", {}, "inconclusive"),
+        (UEFN_MCP, "execute_python", {}, "inconclusive"),
+        (UEFN_MCP, "undo", {}, "inconclusive"),
+        (KIRCHUVAKOV, "set_actor_transform", {}, "unchanged"),
+        (KIRCHUVAKOV, "execute_python", {}, "inconclusive"),
+        (EPIC, "call_tool", inner("EditorToolset.ActorToolset", "SetActorTransform"), "inconclusive"),
+    ],
+)
+def test_the_same_actors_mean_no_change_only_if_the_call_can_do_nothing_else(
+    policy, tools, tool, arguments, verdict
+):
+    plan = policy.connector.survey_plan(tool, arguments, False, tools)
+    actors = [{"name": "Pier", "label": "Pier"}]
+    results = {look.key: answer({"actors": actors, "returnValue": actors}) for look in plan.looks()}
+    survey = Snapshot(0, 0, 0, {}).filled(plan, results)
+    assert survey.lists and compare(plan, survey, survey).verdict == verdict
