@@ -96,6 +96,15 @@ class History:
                     await self._end()
                 self.judge.crashed()
                 self.group.cancel_scope.cancel()
+                # A clean-up is shielded from that, and would wait for ever on a slow step.
+                slowness = self._end_slowness()
+        self.servers.slowness = slowness
+
+    def _end_slowness(self):
+        slowness, self.servers.slowness = self.servers.slowness, 0
+        for _, event in self.servers.delayed:
+            event.set()
+        return slowness
 
     async def take_steps(self):
         while self.steps_left and not self.crashed and not self.judge.breaches:
@@ -174,9 +183,8 @@ class History:
     async def _end(self):
         """When nothing is slow or broken any more, nothing stays stuck."""
         self.note("all is mended")
-        self.disk_trouble = self.servers.slowness = self.servers.trouble = 0
-        for _, event in self.servers.delayed:
-            event.set()
+        self.disk_trouble = self.servers.trouble = 0
+        self._end_slowness()
         await self.rest()
         await self.advance(2 * REPEAT_SECONDS)
         await self.advance(2 * REPEAT_SECONDS)
