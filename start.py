@@ -36,7 +36,8 @@ SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 ECLUSE = SCRIPTS / ("ecluse.exe" if os.name == "nt" else "ecluse")
 STAMP = VENV / "ecluse-installed.json"
-WORKERS = "3"
+# More than two cores would suggest: a test spends much of its time waiting for a timeout or a process.
+WORKERS = "4"
 
 
 def fail(message):
@@ -116,7 +117,9 @@ def main(action="--help", *arguments):
         hand_over("-m", "ecluse", "demo", *arguments)
     elif action == "test":
         prepare({"test"})
-        hand_over("-m", "pytest", "-n", WORKERS, *arguments)  # a later -n wins
+        chosen = [] if "--slow" in arguments else ["-m", "not slow"]
+        chosen.extend(word for word in arguments if word != "--slow")
+        hand_over("-m", "pytest", "-n", WORKERS, *chosen)  # a later -n or -m wins
     elif action == "install":
         prepare(set(" ".join(arguments).replace(",", " ").split()))
         say(Message("start.installed"), sys.stderr)

@@ -15,14 +15,19 @@ from support.workshop import shop, stored_shop  # noqa: F401
 os.environ["LANGUAGE"] = "en"
 
 
-def pytest_configure():
-    """Children inherit an ignored Ctrl-C, as in a background job, but not a handler that does nothing."""
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: only `start.py test --slow` runs it; `real` implies it")
+    # Children inherit an ignored Ctrl-C, as in a background job, but not a handler that does nothing.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: None)
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """The longest tests go first, so that no worker is left alone with them at the end."""
+    for item in items:
+        if item.get_closest_marker("real"):
+            item.add_marker("slow")
+    # The longest tests go first, so that no worker is left alone with them at the end.
     items.sort(key=lambda item: item.path.name != "test_under_wine.py")
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.postgres import scratch_postgres
 
-pytestmark = pytest.mark.timeout(420)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(420)]
 
 ROOT = Path(__file__).parents[1]
 

@@ -31,7 +31,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python start.py demo --auto
       # Tests marked `real` need the programs that .ci/run installs, and in CI they fail without them.
-      - run: python start.py test -m "not real"
+      - run: python start.py test --slow -m "not real"
 
   everything:
     name: Lint, types and real programs, on Debian

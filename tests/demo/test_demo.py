@@ -75,6 +75,7 @@ def test_without_a_terminal_it_points_to_auto(project):
 
 
 @unix
+@pytest.mark.slow
 def test_a_user_refuses_resumes_and_allows_in_the_terminal_then_inspects_in_the_console(project, scratch):
     with Terminal(project, "demo", "--language", "en") as terminal:
         terminal.expect("[Enter] Begin")
@@ -108,6 +109,7 @@ def test_a_user_refuses_resumes_and_allows_in_the_terminal_then_inspects_in_the_
 
 
 @unix
+@pytest.mark.slow
 def test_control_c_on_a_held_call_leaves_nothing(project, scratch):
     with Terminal(project, "demo", "--language", "en") as terminal:
         terminal.expect("[Enter] Begin")
@@ -122,6 +124,7 @@ def test_control_c_on_a_held_call_leaves_nothing(project, scratch):
 
 @unix
 @pytest.mark.parametrize(("moment", "ending"), [("starting", signal.SIGINT), ("under way", 9)])
+@pytest.mark.slow
 def test_it_leaves_nothing_when_interrupted_early_or_killed(project, scratch, moment, ending):
     command = [*ECLUSE, "demo", "--auto", "--language", "en"]
     demo = project.spawn(command, env=project.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)

@@ -71,17 +71,18 @@ def start(root, *arguments, before="pass"):
     )
 
 
+@pytest.mark.slow
 def test_it_installs_once_then_again_only_for_a_new_extra_or_pyproject(root):
     def run(*arguments):
         done = start(root, *arguments)
         return done.returncode, done.stdout.strip(), "Installing" in done.stderr
 
-    assert run("test", "-k", "a b") == (7, "pytest -n 3 -k a b", True)
+    assert run("test", "-k", "a b") == (7, "pytest -n 4 -m not slow -k a b", True)
     assert run("demo", "--auto") == (7, "ecluse demo --auto", False)
     status, command, installed = run("install", "postgres")
     assert (status, installed) == (0, True)
     assert Path(command).is_file() and Path(command).is_relative_to(root / ".venv")
-    assert run("test") == (7, "pytest -n 3", False)
+    assert run("test", "--slow") == (7, "pytest -n 4", False)
     (root / "pyproject.toml").write_text(PYPROJECT.replace('"backend"', '"missing"'))
     for _ in range(2):  # a failure is not remembered as a success
         failed = start(root, "demo")

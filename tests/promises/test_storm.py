@@ -16,7 +16,7 @@ from support.postgres import scratch_postgres
 ROOT = Path(__file__).parents[2]
 SECONDS = 600
 
-pytestmark = pytest.mark.timeout(SECONDS + 120)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(SECONDS + 120)]
 
 
 def run(module, *words):
