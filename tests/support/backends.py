@@ -1,4 +1,4 @@
-"""Loopback stand-ins for what is behind the real servers: a web API, and a Blender add-on."""
+"""Loopback stand-ins for what is behind the real servers: a web API, UEFN's listener, a Blender add-on."""
 
 import json
 import socketserver
@@ -65,6 +65,21 @@ class Backend(ThreadingHTTPServer):
     def stop(self):
         self.shutdown()
         self.server_close()
+
+
+def uefn_listener(answer):
+    """An `answer` for uefn-mcp's listener. As in the editor, Python that does not compile never runs."""
+
+    def listen(request):
+        _, path, body = request.split(" ", 2)
+        if path == "/execute":
+            try:
+                compile(json.loads(body)["code"], "<uefn-mcp>", "exec")
+            except SyntaxError as error:
+                return {"error": f"{type(error).__name__}: {error}"}
+        return answer(request)
+
+    return listen
 
 
 @contextmanager
