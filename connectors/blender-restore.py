@@ -34,7 +34,14 @@ def describe() -> dict[str, Any]:
 def keep(path: str) -> dict[str, Any]:
     unused = [each for each in all_data() if not each.users]
     facts = describe() | {"unused": [label(each) for each in unused], "was_modified": bpy.data.is_dirty}
+    facts["autopack"] = bpy.data.use_autopack
+    saving = bpy.context.preferences.filepaths
+    images, had_changed = getattr(saving, "save_modified_images", None), bpy.context.preferences.is_dirty
     try:
+        # A save must not pack the creator's files into their scene, nor write painted images over them.
+        bpy.data.use_autopack = False
+        if images:
+            saving.save_modified_images = "NEVER_SAVE"
         for each in unused:
             each.use_fake_user = True
         # Paths stay relative to the creator's folder, from which the copy will be opened.
@@ -42,6 +49,10 @@ def keep(path: str) -> dict[str, Any]:
     finally:
         for each in unused:
             each.use_fake_user = False
+        if images:
+            saving.save_modified_images = images
+            bpy.context.preferences.is_dirty = had_changed
+        bpy.data.use_autopack = facts["autopack"]
     return facts if done == {"FINISHED"} else {"error": str(done)}
 
 
@@ -52,8 +63,10 @@ def mark_modified() -> dict[str, Any]:
     return describe()
 
 
-def reopen(path: str, unused: set[str]) -> dict[str, Any]:
+def reopen(path: str, unused: set[str], autopack: bool | None) -> dict[str, Any]:
     bpy.ops.wm.open_mainfile(filepath=path, load_ui=False)
+    if autopack:
+        bpy.data.use_autopack = True
     for each in all_data():
         if label(each) in unused:
             each.use_fake_user = False
@@ -66,7 +79,7 @@ def run(asked: dict[str, Any]) -> dict[str, Any]:
     if asked["do"] == "mark_modified":
         return mark_modified()
     if asked["do"] == "reopen":
-        return reopen(asked["path"], set(asked["unused"]))
+        return reopen(asked["path"], set(asked["unused"]), asked["autopack"])
     return describe()
 
 

@@ -9,7 +9,7 @@ from ..core.classify import holding, locking
 from ..core.connector import Connector, Effect, NamedRead, Ruling
 from ..core.dispatcher import Describer, Dispatcher
 from ..core.file_surveys import Edit, FileSurvey
-from ..core.matching import Names, Scalar
+from ..core.matching import Conditions, Names, Scalar
 from ..core.message import Message, verbatim
 from ..core.probes import Probe
 from ..core.replies import Replies, ReplyRule, Wrapper
@@ -95,9 +95,13 @@ def _rules(file: RuleFile, author: Message) -> Iterator[Rule]:
 
 
 def _rule(table: RuleTable, author: Message, tools: Names, operations: Names | None = None) -> Rule:
+    needs = frozenset(table.needs)
+    return Rule(tools, _says(table, author), operations, _when(table), needs, table.before_version)
+
+
+def _when(table: RuleTable | SurveyTable | FileSurveyTable) -> Conditions:
     patterns = {path: (re.compile(pattern),) for path, pattern in table.matches.items()}
-    when, needs = {**_conditions(table.when), **patterns}, frozenset(table.needs)
-    return Rule(tools, _says(table, author), operations, when, needs, table.before_version)
+    return {**_conditions(table.when), **patterns}
 
 
 def _says(rule: RuleTable, author: Message) -> Ruling:
@@ -142,7 +146,7 @@ def _file_survey(table: FileSurveyTable) -> FileSurvey:
         look=Look(table.tool, table.arguments),
         tools=Names.of(table.names or ["*"]),
         operations=Names.of(table.operations) if table.operations else None,
-        when=_conditions(table.when),
+        when=_when(table),
         needs=frozenset(table.needs),
         unit="files",
         path=table.path,
@@ -171,7 +175,7 @@ def _survey(table: SurveyTable) -> Survey:
         tools=Names.of(table.names or ["*"]),
         except_tools=Names.of(table.except_names),
         operations=Names.of(table.operations) if table.operations else None,
-        when=_conditions(table.when),
+        when=_when(table),
         needs=frozenset(table.needs),
         after=table.after,
         items=table.items,

@@ -163,6 +163,7 @@ class MutationsTable(Table):
     except_names: list[str] = []
     operations: Names | None = None
     when: Conditions = {}
+    matches: dict[str, Pattern] = {}
     arguments: dict[str, Any] = {}
 
     def check_names(self) -> None:

@@ -13,6 +13,8 @@ from .marked_names import HARMLESS_MODULES, PLAIN_BUILDERS, UNDER_CONDITION, Mar
 
 # Parsing holds up every other call. This much takes about half a second at the very worst.
 LONGEST_SCRIPT = 60_000
+# Python 3.11 takes the length of an f-string to parse each of its fields.
+MOST_BRACES = 4000
 LONGEST_CLAIM = 200
 MOST_LINES = 50
 # Bounds on following `a = b.c`, which a script can chain or repeat without end.
@@ -40,7 +42,7 @@ class Script:
 
 
 def read_script(text: str) -> Script:
-    if len(text) > LONGEST_SCRIPT:
+    if len(text) > LONGEST_SCRIPT or text.count("{") > MOST_BRACES:
         return Script({"unclear": ()}, _first_comment(text[:LONGEST_SCRIPT], []))
     return _read(text)
 
@@ -55,6 +57,10 @@ def _read(text: str) -> Script:
         return Script({"unclear": (error.lineno,) if error.lineno else ()}, _first_comment(text, []))
     except (ValueError, RecursionError, MemoryError):
         return Script({"unclear": ()}, _first_comment(text, []))
+    # A module's name is judged again with each name that is taken from it.
+    imports = (node for node in nodes if isinstance(node, ast.ImportFrom))
+    if any(node.level + len(node.module or "") > LONGEST_NAME for node in imports):
+        return Script({"unclear": ()}, _first_comment(text, nodes))
     found: defaultdict[Mark, set[int]] = defaultdict(set)
     for mark, line in _Reader(nodes).marks():
         found[mark].add(line)
@@ -64,12 +70,10 @@ def _read(text: str) -> Script:
 
 def _first_comment(text: str, nodes: list[ast.AST]) -> str | None:
     """The first comment that has a line to itself, and words in it."""
-    quoted = {
-        line
-        for node in nodes
-        if isinstance(node, ast.Constant | ast.JoinedStr)
-        for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
-    }
+    # Each piece of an f-string may span all of its lines, so each span is gone through once.
+    texts = (node for node in nodes if isinstance(node, ast.Constant | ast.JoinedStr))
+    spans = {range(node.lineno + 1, (node.end_lineno or 0) + 1) for node in texts}
+    quoted = {line for span in spans for line in span}
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         line = line.strip()
         if not line.startswith("#") or number in quoted or line.startswith(("#!", "# -*-")):
@@ -184,7 +188,15 @@ def _given_names(node: ast.AST) -> Iterator[str]:
     if isinstance(node, ast.arg):
         yield node.arg
     elif isinstance(node, ast.For | ast.comprehension):
-        yield from (each.id for each in ast.walk(node.target) if isinstance(each, ast.Name))
+        yield from _target_names(node.target)
+
+
+def _target_names(target: ast.AST) -> Iterator[str]:
+    if isinstance(target, ast.Name):
+        yield target.id
+    elif isinstance(target, ast.Tuple | ast.List | ast.Starred):
+        for each in ast.iter_child_nodes(target):
+            yield from _target_names(each)
 
 
 def _is_plain(value: ast.expr) -> bool:

@@ -14,15 +14,22 @@ import bmesh  # As a module, Blender has this only once bpy is imported.
 
 SCRIPT = Path(os.environ["SURVEY"]).read_text("utf-8")
 SAVED = Path(os.environ["FOLDER"], "edited.blend")
+REST = "items/"
 data = bpy.data
 
 
 def survey():
     namespace = {"result": {}}  # As Blender Lab's add-on runs a script.
     exec(SCRIPT, namespace)
-    return {
-        f"{unit}/{item['name']}": item["is"] for unit, items in namespace["result"].items() for item in items
-    }
+    lists = namespace["result"]
+    del lists["unread"]
+    return {f"{unit}/{item['name']}": item["is"] for unit in lists for item in lists[unit]}
+
+
+def compared(before, after):
+    """What differs. Where nothing does, ["?"] if the survey cannot vouch for that."""
+    seen = sorted(key for key in before | after if before.get(key) != after.get(key) and key != REST)
+    return seen or (["?"] if before[REST] != after[REST] or None in after[REST] else [])
 
 
 def many_objects():
@@ -59,6 +66,26 @@ def one_of_each_kind():
     bpy.context.object.name = "Rope"
 
 
+def hair():
+    bpy.ops.object.curves_random_add()
+    bpy.context.object.name = "Fur"
+
+
+def reference_image():
+    image = data.images.new("Plan", 4, 4)
+    image.filepath_raw, image.file_format = str(SAVED.with_name("plan.png")), "PNG"
+    image.save()
+    data.images.remove(image)
+    bpy.ops.object.empty_add(type="IMAGE")
+    bpy.context.object.name = "Plan"
+    bpy.context.object.data = data.images.load(str(SAVED.with_name("plan.png")))
+
+
+def edited_uv():
+    edited = bmesh.from_edit_mesh(cube.data)
+    next(iter(edited.faces)).loops[0][edited.loops.layers.uv[0]].uv.x += 0.5
+
+
 def edited_vertex():
     edited = bmesh.from_edit_mesh(cube.data)
     next(iter(edited.verts)).co.z += 0.5
@@ -69,7 +96,7 @@ def main(edits):
     for edit in edits:
         exec(edit, globals())
         after = survey()
-        seen[edit] = sorted(key for key in before | after if before.get(key) != after.get(key))
+        seen[edit] = compared(before, after)
         before = after
     bpy.ops.wm.save_as_mainfile(filepath=str(SAVED))
     return seen

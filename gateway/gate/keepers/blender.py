@@ -19,6 +19,7 @@ from ...core.surveys import Look, Plan, object_at, printable
 from ...errors import os_cause
 from ...journal.points import Point
 from ...protocol.wire import Json
+from ...system.files import remove, rename
 from ...upstream.connection import Connection
 from ...upstream.link import Declined, Lost, NotSent
 from ..scripts import run_script
@@ -45,7 +46,8 @@ class BlenderKeeper:
     async def keep(self, site: Site, call: Call, target: Target | None, draft: Path) -> Json:
         was_modified = True
         try:
-            facts = await _ask(site, do="keep", path=str(draft / SCENE))
+            # A restore needs its own point, so there a save is tried even if one has stopped Blender.
+            facts = await _ask(site, "" if target else "point", do="keep", path=str(draft / SCENE))
             was_modified = facts.pop("was_modified", False)
         finally:
             # Also for a call that is given up meanwhile, since Blender goes on saving.
@@ -81,7 +83,9 @@ class BlenderKeeper:
             cause = os_cause(error)
             detail = Message("blender.not_copied", path=str(error.filename or root), cause=cause)
             raise Declined("no_restore_point", detail) from error
-        return {"code": _script(do="reopen", path=str(path), unused=target.point.facts["unused"])}
+        facts = target.point.facts
+        asked = {"path": str(path), "unused": facts["unused"], "autopack": facts.get("autopack")}
+        return {"code": _script(do="reopen", **asked)}
 
     def conclude(self, target: Target, result: Json, outcome: Outcome) -> Outcome:
         if outcome.event != "succeed":
@@ -106,7 +110,9 @@ async def _changes_since(site: Site, target: Target) -> list[Message]:
     if not (then := target.last_survey):
         return []
     plan = _scene_survey(site.turn.connection, TOOL)
-    results = {look.key: await run_script(site.turn, site.link, look) for look in plan.looks()}
+    results = {}
+    with suppress(Declined):
+        results = {look.key: await run_script(site.turn, site.link, look) for look in plan.looks()}
     parts = compare(plan, then, then.filled(plan, results)).parts
     return [
         Message("blender.changed_since", what=counted(part, kind), names=_listed(part.names[kind]))
@@ -125,9 +131,12 @@ def _script(**asked: object) -> str:
     return built_in_script("blender-restore.py").replace('ASKED = ""', f'ASKED = "{data}"', 1)
 
 
-async def _ask(site: Site, **asked: object) -> Json:
+async def _ask(site: Site, name: str = "", **asked: object) -> Json:
     look = Look(TOOL, {"code": _script(**asked)}, is_script=True)
-    return _answer_in(await run_script(site.turn, site.link, look))
+    try:
+        return _answer_in(await run_script(site.turn, site.link, look, name))
+    except Declined as error:
+        raise NoPoint(error.message) from error
 
 
 def _answer_in(result: Json) -> Json:
@@ -150,7 +159,7 @@ def _copy_out(point: Point, root: Path) -> Path:
     unfinished = path.with_suffix(".part")
     try:
         shutil.copyfile(point.folder / SCENE, unfinished)
-        unfinished.rename(path)
+        rename(unfinished, path)
     finally:
-        unfinished.unlink(missing_ok=True)
+        remove(unfinished)
     return path
