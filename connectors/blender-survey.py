@@ -21,15 +21,15 @@ PARTS = words("""
     animation_data aovs asset_data background_images bake bevel_profile boids bones channelbags clump_curve
     collections_all collision_settings color_mapping color_ramp colors colorspace_settings constraints cursor
     curve curve_mapping curves custom_curve custom_profile display display_settings dof driver drivers eevee
-    effector_weights elements entries exporters falloff_curve fcurves ffmpeg field file_slots
-    force_field_1 force_field_2 format freestyle_settings grease_pencil grease_pencil_modifiers
-    grease_pencil_settings grid hydra image_settings image_user interface items_tree key_blocks layer_slots
-    layers light_linking light_settings lightgroups lineart linesets map_curve mapping material_slots
-    mist_settings modifiers modules motion_blur_shutter_curve nla_tracks particle_systems point_cache pose
-    pose_markers projectors ray_tracing_options render rigid_body rigid_body_constraint rigidbody_world
-    roughness_curve segments sequence_editor sequences settings shader_effects slots splines stereo strips
-    tags targets text_boxes texture_mapping timeline_markers twist_curve unit_settings variables vertex_groups
-    view_layers view_settings views
+    effector_weights elements entries exporters falloff_curve fcurves ffmpeg field file_slots force_field_1
+    force_field_2 format freestyle_settings grease_pencil grease_pencil_modifiers grease_pencil_settings grid
+    hydra image_settings image_user interface items_tree key_blocks layer_slots layers light_linking
+    light_settings lightgroups lineart linesets map_curve mapping material_slots mist_settings modifiers
+    modules motion_blur_shutter_curve nla_tracks particle_systems point_cache pose pose_markers projectors
+    ray_tracing_options render rigid_body rigid_body_constraint rigidbody_world roughness_curve segments
+    sequence_editor sequences settings shader_effects slots splines stereo strips tags targets text_boxes
+    texture_mapping timeline_markers twist_curve unit_settings variables vertex_groups view_layers
+    view_settings views
 """)
 # Long lists of like things, which are read a column at a time.
 TABLES = words("bezier_points body_format data keyframe_points points sampled_points")
@@ -38,15 +38,15 @@ UNSEEN = words("""
     action_slot action_suitable_slots all_objects animation_visualization bakes bbone_custom_handle_end
     bbone_custom_handle_start bone bone_group bone_groups channels child children collection_children
     collection_objects collections collision color_set custom_shape_transform depsgraph dimensions edit_bones
-    edit_format enum_definition eval_time face_maps grids group groups head head_local ik_param inputs is_active is_expanded
-    is_runtime_data joint_bindings keying_sets keying_sets_all layer_collection library library_weak_reference
-    linear_colorspace_settings links matrix matrix_basis matrix_local matrix_world meta_stack motion_path
-    node_warnings nodes objects original outputs override_library packed_file paint_active_slot paired_output
-    panel_states panels point_caches preview preview_render_type properties reference_key relative_key
-    rna_type safe_areas sequencer_colorspace_settings sequences_all slot shading show_expanded soft_body
-    solver_result stereo_3d_format stereo_views strips_all tag tail tail_local texspace_location texspace_size
-    textbox_state texture_paint_images texture_paint_slots tool_settings transform_orientation_slots
-    use_extra_user use_preview_world
+    edit_format enum_definition eval_time face_maps grids group groups head head_local ik_param inputs
+    is_active is_expanded is_runtime_data joint_bindings keying_sets keying_sets_all layer_collection library
+    library_weak_reference linear_colorspace_settings links matrix matrix_basis matrix_local matrix_world
+    meta_stack motion_path node_warnings nodes objects original outputs override_library packed_file
+    paint_active_slot paired_output panel_states panels point_caches preview preview_render_type properties
+    reference_key relative_key rna_type safe_areas sequencer_colorspace_settings sequences_all shading
+    show_expanded slot soft_body solver_result stereo_3d_format stereo_views strips_all tag tail tail_local
+    texspace_location texspace_size textbox_state texture_paint_images texture_paint_slots tool_settings
+    transform_orientation_slots use_extra_user use_preview_world
 """)
 NODE_LOOKS = set(bpy.types.Node.bl_rna.properties.keys()) - {"name", "label", "mute"}
 GEOMETRY = words("Mesh Curves PointCloud")

@@ -1,4 +1,4 @@
-"""Runs inside Blender: surveys one of every kind that this Blender has of node, modifier, constraint and data.
+"""Runs inside Blender: surveys one of each kind that it has of node, modifier, constraint and object data.
 
 It prints how many it made, those that the survey did not see, and what seemed to change with no edit.
 """

@@ -42,7 +42,7 @@ EDITS = {
     "cube.keyframe_insert('scale', frame=1)": KEYED,
     "cube.keyframe_insert('scale', frame=20)": KEYED,
     "cube.keyframe_delete('scale', frame=20)": KEYED,
-    "data.actions.new('Walk')": ["items/Walk"],
+    "data.actions.new('Walk').use_fake_user = True": ["items/Walk"],
     "cube['price'] = {'gold': [1, 2]}": CUBE,
     "cube['price']['gold'][1] = 3": CUBE,
     "cube.display_type = 'WIRE'": CUBE,
