@@ -179,6 +179,7 @@ def whole_connection_view(project: Project, connection: Connection) -> Json:
     reads = {name for name in shown_as if connection.classify(name, {}).effect == "read"}
     return connection_view(project, connection) | {
         "access": access_view(project.config, connection),
+        "knows_paid_tools": connection.knows_paid_tools,
         "never_held": confirm_exceptions(connection.policy, shown_as, reads, False),
         "always_held": confirm_exceptions(connection.policy, shown_as, reads, True),
         "log": [project.scrub(line) for line in connection.log],

@@ -15,6 +15,7 @@ from ..config import model
 from ..core.classify import Classification, Policy, classify, idle_rules
 from ..core.connector import Connector, Ruling
 from ..core.message import Message
+from ..core.rulebook import Rulebook
 from ..core.rules import Grant
 from ..core.server import Server
 from ..errors import EcluseError
@@ -106,6 +107,11 @@ class Connection:
         self.config = config
         self.settings = settings = config.connections[self.name]
         rules = {tool: _ruling(rule) for tool, rule in settings.tools.items()}
+        listed = [rule.says for rule in connector.rules] if isinstance(connector, Rulebook) else []
+        self.knows_paid_tools = any(ruling.paid for ruling in (*rules.values(), *listed))
+        has_cap = settings.budget and settings.budget != model.Budget()
+        if has_cap and not self.knows_paid_tools:  # Or the budget would count nothing.
+            rules["*"] = rules.get("*", Ruling()).over(Ruling(paid=True))
         self.policy = Policy(
             connector, settings.confirm, settings.timeout_seconds, rules, settings.confirm_risky
         )

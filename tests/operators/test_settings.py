@@ -266,3 +266,17 @@ def test_a_command_line_is_taken_apart_as_it_was_meant(project):
     }.items():
         assert operator("config.split_command", line=line) == {"command": command, "args": args, "env": {}}
     assert operator("config.split_command", line='MODE="a b" uvx shop')["env"] == {"MODE": "a b"}
+
+
+def test_a_budget_counts_every_change_until_a_tool_is_marked_as_paid(project):
+    project.stub("shop", [tool("look", True), tool("build"), tool("tidy")], budget={"per_day": 1})
+    operator, ada = project.serve(), project.agent()
+    assert [ada.call(name).state for name in ("shop_look", "shop_build", "shop_look")] == ["succeeded"] * 3
+    ada.start("shop_tidy")
+    held = operator.held()
+    assert held["hold"] == "budget" and not project.ran("shop", "tidy")
+    operator("calls.close", id=held["id"])
+    operator("config.edit", **changes(operator, {"connections.shop.tools.build.paid": True}))
+    assert ada.call("shop_tidy", again=True).state == "succeeded"
+    ada.start("shop_build", again=True)
+    assert operator.held()["hold"] == "budget"
