@@ -63,7 +63,7 @@ class Scrubber:
         self._vault = vault
         self._written: frozenset[str] = frozenset()
         self._names: frozenset[str | None] = frozenset()
-        """Of the project and its islands, which are shown everywhere."""
+        """Of the project, its connections and its islands, which are shown everywhere."""
         self._cached: tuple[object, list[str]] = None, []
 
     def learn(self, config: Config) -> None:
@@ -71,7 +71,8 @@ class Scrubber:
         named = {found[1]: os.environ.get(found[1], "") for found in REFERENCE.finditer(str(launches))}
         for launch in [*map(_filled, launches), {"env": named}]:
             self._written |= secrets_in(launch)
-        self._names |= {config.project.id, *(each.expected_project for each in config.connections.values())}
+        self._names |= {config.project.id, *config.connections}
+        self._names |= {each.expected_project for each in config.connections.values()}
 
     def __call__(self, text: str) -> str:
         for spelling in self._longest_first():

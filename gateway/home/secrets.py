@@ -39,6 +39,7 @@ NO_PASSWORD = re.compile(
 # One word, or several run together as in `MyIsland`, `UEFNTools` and `apiKey`.
 LETTERS = r"([A-Z]{1,15}|[A-Z]?[a-z]{1,15}|([a-z]{1,15}|[A-Z]{1,4})?([A-Z][a-z]{1,15}){1,4}([A-Z]{1,4})?)"
 WORD = re.compile(rf"\d{{0,6}}|\d{{0,2}}{LETTERS}(\d{{1,2}}[A-Za-z]{{0,2}})?|modelcontextprotocol")
+NUMBERED_WORD = re.compile(r"\d{0,8}[^\W\d]{0,40}\d{0,8}[^\W\d]{0,2}")
 BETWEEN_WORDS = re.compile(r"""[\s_./\\@,;&|()<>\[\]{}"'’%$*~-]+|==(?=\d)|:(?=latest$|\d+\.\d|\d{2,5}$)""")
 RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.+=~-]*[A-Za-z0-9]{16}[\w.+=~-]*|[0-9a-fA-F-]{32,}")
 KEY_PREFIX = r"(?:sk|pk|rk|msy|tsk|ghp|gho|github_pat|glpat|xox[a-z]|hf|figd|ntn|sbp)[-_]"
@@ -46,7 +47,7 @@ KNOWN_KEY = re.compile(rf"{KEY_PREFIX}[\w-]{{6,}}")
 URL = re.compile(r"(?s)([a-z][\w+.-]*://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(.*)", re.IGNORECASE)
 # Also with its quotes escaped, as inside a shell's own.
 JSON_MEMBER = re.compile(r'(\\?"([\w.-]+)\\?"\s*:\s*\\?")((?:[^"\\]|\\[^"])+)')
-QUOTED = re.compile(r"""(["'])(.+)\1""")
+QUOTED = re.compile(r"""(["'])(?!["']{2})(.+)\1""")
 SHELL_WORD = re.compile(r"""(?:"(?:\\"|[^"])*"|'[^']*'|\S)+""")
 # As in a URL's query, or a database's `Server=db;Password=x`.
 PAIR = re.compile(r"(?<![^?&#;])([^?&#;=]+)=([^&#;]+)")
@@ -84,7 +85,8 @@ def is_harmless(text: str) -> bool:
 
 def is_setting(name: str, value: str) -> bool:
     """Whether the name and the value both say that it is no secret, even if it is stored as one."""
-    is_name = re.fullmatch(r"[\w .'’-]+(:\d+)?", value) and (is_harmless(value) or not _is_random(value))
+    words = re.split(r"[ _.'’-]|:(?=\d+$)", value)
+    is_name = all(map(NUMBERED_WORD.fullmatch, words)) and (is_harmless(value) or not _is_random(value))
     return bool(is_name and SETTING_NAME.search(name) and not SECRET_NAME.search(name))
 
 
@@ -138,7 +140,8 @@ def _whole(name: str, value: str, keep: Keeper) -> str:
 
 def _with_default(name: str, reference: re.Match[str], keep: Keeper) -> str:
     default = reference[2] or ""
-    return reference[0] if _in_value(name, default, lambda *_: "") == default else keep(name, default)
+    is_plain = _in_setting(f"{name} {reference[1]}".lower(), default, lambda *_: "") == default
+    return reference[0] if is_plain else keep(name, default)
 
 
 def _is_random(word: str) -> bool:
@@ -172,6 +175,8 @@ def _in_url(url: str, keep: Keeper) -> str:
     query = re.sub(
         r"([^?&#=]+)=([^&#]+)", lambda pair: f"{pair[1]}={_in_value(pair[1], pair[2], keep)}", query
     )
+    if query.startswith("?") and "=" not in query:
+        query = f"?{_in_setting('', query[1:], keep)}"
     return f"{scheme}{host}{'/'.join(steps)}{query}"
 
 

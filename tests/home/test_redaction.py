@@ -37,6 +37,8 @@ def scrubber(folder, launch):
         ({"args": ["-u", "me:sunshine"]}, "sunshine"),
         ({"args": ["--login", "me:sunshine"]}, "sunshine"),
         ({"args": ["--db", "Sunshine2024!"]}, "Sunshine2024!"),
+        ({"args": ["https://shop.example/mcp?Sunshine2024"]}, "Sunshine2024"),
+        ({"env": {"PROJECT": "k3Zq9TfWx81L"}}, "k3Zq9TfWx81L"),
         ({"args": ["Sunshine2024"]}, "Sunshine2024"),
         ({"args": ["Password=two words"]}, "two words"),
         ({"args": ["Server=db;User Id=me;Password=sunshine;Port=1"]}, "sunshine"),
@@ -75,7 +77,7 @@ def test_ordinary_values_are_left(tmp_path, monkeypatch):
         "/c npx -y @upstash/context7-mcp@latest --transport=stdio -p 8080 --host 192.168.1.20:9876",
         "--from git+https://example.org/a/b mcp-for-blender==1.2.3 --python 3.11 -u dist/index.js",
         "run -i --rm -e MESHY_API_KEY ghcr.io/studio/uefn-mcp:latest -m uefn_mcp.server",
-        "--project Harbour2024 --island=Île_du_Port_2 MyIsland scène.blend",
+        "--project Harbour2024 --island=Île_du_Port_2 MyIsland scène.blend ${OUT:-art/props}",
     ],
 )
 def test_ordinary_arguments_stay_readable(tmp_path, line):
