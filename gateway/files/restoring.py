@@ -6,7 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..core.message import Message
+from ..core.message import Message, about
+from ..errors import os_cause
+from ..text.catalog import render
 from . import write_tools
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .bounds import Bounds
@@ -16,6 +18,8 @@ from .write_tools import PlannedWrite
 # No agent is offered this tool: it is not in the list, and the gate sends only what is.
 RESTORE = "fs_restore"
 CONTENT = "content"
+# An operator reads why a restore failed, so its answer has that as a message too.
+CAUSE = "ecluse/cause"
 
 Facts = Mapping[str, Any]
 
@@ -54,7 +58,11 @@ def restore(bounds: Bounds, arguments: Facts, scrub: Scrub) -> FileAnswer:
     change, diff = PlannedWrite(name, path, name, current, kept), None
     with suppress(UnicodeError, FileFailure, FileRefusal):  # What replaced the file may not be text.
         diff = None if bounds.holds_keys(path, name) else change.diff(scrub)
-    verified = write_tools.swap(bounds, change)
+    try:
+        verified = write_tools.swap(bounds, change)
+    except OSError as error:
+        cause = about(name, text=os_cause(error))
+        return FileAnswer(text_result(render(cause)) | {"isError": True, "_meta": {CAUSE: cause.as_json()}})
     if current is None and kept is not None:
         with suppress(OSError):
             path.chmod(arguments["mode"])

@@ -1,15 +1,13 @@
 """The journal's SQL, written once for both engines."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..core.calls import UNFINISHED, Call
-from ..core.evidence import Evidence, Snapshot
+from ..core.evidence import Snapshot
 from ..core.message import Message
 from ..core.rules import AgentState
-from ..core.summary import Entry
 from .engine import Engine, Row
 from .payloads import PayloadFiles
 
@@ -239,18 +237,6 @@ class Records:
     def _with_arguments(self, call: Call, in_memory: Mapping[str, Call]) -> Call:
         whole = in_memory.get(call.id) or self.call(call.id) or call
         return call._replace(arguments=whole.arguments)
-
-    def mutations(self, since: float, until: float | None, agent: str | None) -> list[Entry]:
-        sql = (
-            "SELECT agent, connection, state, paid, evidence FROM calls "
-            f"WHERE effect <> 'read' AND {WHEN} >= ? AND {WHEN} < ?"
-        )
-        rows = self._run(sql, (since, math.inf if until is None else until))
-        return [
-            Entry(connection, state, bool(paid), evidence and Evidence.from_stored(evidence))
-            for whose, connection, state, paid, evidence in rows
-            if agent in (None, whose)
-        ]
 
     def reads_since(self, call: Call, agent: str) -> list[Call]:
         """An agent's successful reads on a call's connection, begun since it became unknown. Newest first."""

@@ -10,10 +10,10 @@ from ...core.calls import Call, Outcome
 from ...core.message import Message
 from ...errors import cause_of
 from ...files.answers import FileFailure, FileRefusal
-from ...files.restoring import CONTENT, RESTORE
+from ...files.restoring import CAUSE, CONTENT, RESTORE
 from ...files.tools import FileTools
 from ...journal.points import Point
-from ...protocol.wire import Json
+from ...protocol.wire import Json, member
 from ...upstream.builtin import FilesLink
 from ...upstream.connection import Connection
 from ...upstream.link import Declined
@@ -69,6 +69,8 @@ class FilesKeeper:
         }
 
     def conclude(self, target: Target, result: Json, outcome: Outcome) -> Outcome:
+        if cause := member(result, "_meta").get(CAUSE):
+            return outcome._replace(detail=Message.from_json(cause))
         if outcome.event != "succeed":
             return outcome
         facts = target.point.facts

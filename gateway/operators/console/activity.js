@@ -93,7 +93,7 @@ function addProjectButton({ id, may_add_project: mayAdd, open_project: name }) {
     if (await act("calls.add_project", { id }, causeText)) added.add(name);
     respond();
   };
-  return h("p", null, command("plain.small", t("call.add_project"), { onclick }));
+  return command("plain.small.remedy", t("call.add_project"), { onclick });
 }
 
 function body(call) {

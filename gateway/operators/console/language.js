@@ -43,7 +43,7 @@ export const sentences = (record, field) =>
 export const languageOf = (record, field) => (isKnown(record[`${field}_code`]) ? current : "en");
 
 /** The catalog sets commands and keys between backticks, as a terminal's reader expects. A page has quotes. */
-const quoted = (template) => template.replace(/`([^`]+)`/g, current === "fr" ? "«\u00a0$1\u00a0»" : "“$1”");
+const quoted = (template) => template.replace(/\x60(.+?)\x60/g, current === "fr" ? "«\u00a0$1\u00a0»" : "“$1”");
 
 const isKnown = (coded) => coded && inCatalog(coded.code);
 const translated = (english, coded) => (isKnown(coded) ? render(coded, current, undefined, quoted) : english);

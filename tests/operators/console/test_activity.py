@@ -2,7 +2,9 @@
 
 import pytest
 
+from ecluse.core.summary import summarise
 from ecluse.files.diff import unified_diff
+from ecluse.operators.evidence_views import summary_view
 from operators.console.driver import button, expect, in_both_browsers
 from operators.console.standin import call, evidence
 from support.harness import NOTE, free_port, until
@@ -45,6 +47,30 @@ def test_a_message_says_what_a_failure_removed_and_goes_when_it_is_no_longer_tru
     expect(console.toasts).not_to_contain_text("unknown result")
 
 
+def test_a_restore_that_fails_says_why(project, open_console):
+    project.config["project"]["language"] = "fr"
+    project.config["connections"]["files"] = {"kind": "files"}
+    (file := project.root / "quay.verse").write_text("one")
+    console, ada = open_console(project.serve()), project.agent()
+    version = ada.call("fs_read", path=file.name)["_meta"]["ecluse/version"]
+    card = console.unfold(ada.call("fs_write", path=file.name, content="two", version=version).id)
+    file.chmod(0o444)
+    button(card, "Revenir à l’état d’avant").click()
+    button(card, "Revenir en arrière").click()
+    expect(card.locator(".way-back")).to_contain_text(
+        "a échoué.quay.verse\xa0: le fichier est en lecture seule"
+    )
+
+
+def test_a_filter_leaves_the_summarys_period_where_it_was(standin, visit):
+    standin.results["activity.summary"] = summary_view(summarise([]))
+    console = visit(standin.address)
+    console.go("Summary")
+    button(console.page, "Paid").click()
+    until(lambda: any(asked.get("paid") for asked in standin.asked("calls.list")), "the filter")
+    assert len({asked["since"] for asked in standin.asked("calls.list") if "since" in asked}) == 1
+
+
 @in_both_browsers
 def test_an_open_card_stays_under_the_pointer_as_calls_arrive(standin, visit):
     standin.add(call("read", restorable=True))
@@ -75,7 +101,7 @@ def test_cards_show_a_duplicate_what_was_open_and_a_later_look(standin, visit):
         ),
     )
     console = visit(standin.address)
-    for words in ("pay for it, a second time", "The earlier call is first", "quay.blend"):
+    for words in ("pay for it, a second time", "The earlier call: first", "quay.blend"):
         expect(console.approval("again")).to_contain_text(words)
     expect(console.unfold("blind")).to_contain_text("the agent must first look")
     expect(console.unfold("lost").locator(".later .named-removed code")).to_have_text("Pier")

@@ -94,7 +94,6 @@ def test_activity_modes_clearing_and_the_export(project, open_console):
     page.get_by_role("searchbox").fill("lighthouse")
     expect(console.rows.locator(".state")).to_have_text(["Failed"])
     page.get_by_role("searchbox").fill("")
-    page.get_by_label("Show cleared").check()
     page.get_by_label("State", exact=True).select_option("refused")
     expect(console.rows.locator(".state")).to_have_text(["Refused"])
 
