@@ -95,8 +95,8 @@ async def declare_project(connection: Connection) -> None:
 
 
 async def learn_open_project(connection: Connection) -> None:
-    """For display, when a link is new."""
-    if _probes(connection):
+    """For display, when a link is new. An editor that nobody has used or looked at is sent no script."""
+    if any(not probe.look.is_script for probe in _probes(connection)):
         with Turn(connection) as turn:
             await turn.take()
             if link := connection.ready_link():
