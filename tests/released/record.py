@@ -2,7 +2,9 @@
 
     CHECKOUT/.venv/bin/python -B tests/released/record.py CHECKOUT
 
-data/ comes from d8f406d. It changes only to record more of that release, never to make a test pass.
+It needs the programs of .ci/install, and the right to make the folder ATELIER. data/ comes from 63402a4, but
+for format-1/, which this script recorded from d8f406d. It changes only to record more of a release, never to
+make a test pass.
 """
 
 import contextlib
@@ -12,11 +14,11 @@ import inspect
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import tomllib
 import typing
 import zipfile
@@ -24,30 +26,43 @@ from pathlib import Path
 from unittest.mock import Mock, patch
 
 CHECKOUT = Path(sys.argv[1]).resolve()
-sys.path[:1] = [str(CHECKOUT / "tests"), str(Path(__file__).parents[1])]
+sys.path[:1] = [str(CHECKOUT), str(CHECKOUT / "tests"), str(Path(__file__).parents[1])]
 
 # ruff: noqa: E402 (the release's own harness must be found first)
+import released
+
+released.__path__ = [str(Path(__file__).parent)]  # The release has a folder of that name too.
+
 import tomlkit
 import typer
 from released import scene
 from released.tour import Tour
 
 import ecluse
+from benchmark.real_blender import Blender
 from ecluse.cli.app import build
-from ecluse.clients.known import CLIENTS
 from ecluse.config.model import ConfigFile
+from ecluse.config.rule_file import RuleFile
 from ecluse.config.validate import keys_of, tables_of
 from ecluse.operators import client, params
 from ecluse.operators.actions import Actions
-from ecluse.upstream.rule_file import RuleFile
+from ecluse.setup.known import CLIENTS
 from support.harness import NOTE, SILENT, STUB, Project, until
 from support.postgres import Postgres
+from support.programs import installed
+from support.workshop import Workshop
 
-PRIVATE = (tempfile.gettempdir(), str(CHECKOUT), socket.gethostname(), f"{getpass.getuser()}@")
+# Scenes and restores hold their own paths, so the projects are made in a folder that says nothing of anyone.
+ATELIER = Path("/srv/atelier")
+PRIVATE = ("/tmp", str(Path.home()), str(CHECKOUT), socket.gethostname(), f"{getpass.getuser()}@")
+STORED = scene.DATA / "format-2"
+MANUAL = "\n".join(page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")])
+SHOWN = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", MANUAL, re.DOTALL))))
 
 
 def public(content):
-    found = [word for word in PRIVATE if re.search(re.escape(word.encode()) + rb"\b", content)]
+    words = b"|".join(re.escape(word.encode()) for word in PRIVATE)
+    found = re.findall(rb"(?:%s)\b[ -~]{0,60}" % words, content)
     assert not found, f"the data would hold {found}"
     return content
 
@@ -59,27 +74,33 @@ def save(name, value):
 
 @contextlib.contextmanager
 def new_project(database=None):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(Project(Path(folder).resolve(), database=database)) as project,
-    ):
-        yield project
+    ATELIER.mkdir()
+    try:
+        with contextlib.closing(Project(ATELIER, database=database)) as project:
+            # The state keeps a copy of the environment.
+            project.env = {name: value for name, value in project.env.items() if name.startswith("ECLUSE_")}
+            project.env |= {"PATH": os.defpath, "HOME": str(ATELIER), "LANG": "C.UTF-8"}
+            yield project
+    finally:
+        shutil.rmtree(ATELIER)
 
 
-def archive(project, name, told, postgres):
+def archive(project, name, told, postgres, files=()):
     """The state folder, but for the files that name this machine's paths, and what the gateway told of it."""
-    with zipfile.ZipFile(scene.DATA / f"{name}.zip", "w", zipfile.ZIP_DEFLATED) as kept:
+    with zipfile.ZipFile(STORED / f"{name}.zip", "w", zipfile.ZIP_DEFLATED) as kept:
         kept.writestr("told.json", public(json.dumps(told).encode()))
         for path in sorted(project.state.folder.rglob("*")):
             inside = path.relative_to(project.home)
             if path.is_file() and not {"logs", "gateway.json"} & set(inside.parts):
                 kept.writestr(f"home/{inside.as_posix()}", public(path.read_bytes()))
+        for path in files:
+            kept.writestr(path.relative_to(project.folder).as_posix(), public(path.read_bytes()))
     if postgres:
-        command = [postgres._programs / "pg_dump", "--inserts", "--no-owner", postgres.url]
+        command = [postgres.programs / "pg_dump", "--inserts", "--no-owner", postgres.url]
         lines = subprocess.check_output(command).splitlines(keepends=True)
         # These lines are for psql, or for one version of the server.
         statements = [line for line in lines if not line.startswith((b"--", b"\\", b"SET ", b"\n"))]
-        (scene.DATA / f"{name}.sql").write_bytes(public(b"".join(statements)))
+        (STORED / f"{name}.sql").write_bytes(public(b"".join(statements)))
 
 
 def make_history(project, operator, lead):
@@ -150,13 +171,75 @@ def record_journals(engine, postgres=None):
         archive(project, f"{engine}-locked", locked, postgres)
 
 
+def make_files_history(project, operator):
+    """A file that is changed, one that is made, and one whose change is undone."""
+    ada, ids = project.agent("ada"), {}
+    for name, path in (("edited", "quai.verse"), ("undone", "phare.verse")):
+        (project.root / path).write_bytes(scene.VERSE)
+        version = ada.call("fs_read", path=path)["_meta"]["ecluse/version"]
+        ids[name] = ada.call("fs_write", path=path, content="Speed := 2\n", version=version).id
+    ids["created"] = ada.call("fs_write", path="bouée.verse", content="Float := true\n").id
+    ids["restore"] = operator("calls.restore", id=ids["undone"])["id"]
+    return ids
+
+
+def record_evidence(engine, postgres=None):
+    """Evidence and both kinds of restore point, in a gateway that is killed during a survey."""
+    with (
+        new_project(postgres and postgres.url) as project,
+        Blender(ATELIER / "blender", installed("servers/blender")) as blender,
+    ):
+        blender.start()
+        blender.run(
+            "bpy.data.objects['Cube'].name = 'Jetée'\n"
+            "bpy.context.scene.render.filepath = '//'\n"
+            f"bpy.ops.wm.save_as_mainfile(filepath={str(project.root / 'harbour.blend')!r})\n"
+            "bpy.context.scene.collection.objects.link(bpy.data.objects.new('Unsaved', None))"
+        )
+        shop = Workshop(project)
+        scene.add_files(project)
+        project.config["connections"]["blender"] = blender.connection() | scene.PROTECTED
+        operator, ada = shop.serve()
+        operator.connection("blender")
+        ids = make_files_history(project, operator)
+        ids["wipe"] = ada.call("blender_execute_blender_code", code=scene.WIPE).id
+        ids["surveyed"] = ada.call("shop_edit", add=["Bouée"], remove=["Crate"], move=["Pier"]).id
+        ids["paid"] = ada.call("shop_order", add=["statue"], cost=20).id
+        project.agent("eve").call("shop_order", until="latch", **scene.OWED)
+        shop.has("fountain")
+        ids["owed"] = operator.calls("running")[0]["id"]
+        (project.root / "latch").touch()
+        shop.evidence(ids["owed"], "changed")
+        ids["lost"] = shop.lose("edit", remove=["Pier"])
+        shop.evidence(ids["lost"], "changed")
+        operator("calls.inspect", id=ids["lost"], note=NOTE, outcome="applied")
+        has_come, _ = shop.hold("things", 2)
+        ada.start("shop_edit", add=["Crane"])
+        has_come()
+        ids["pending"] = operator("calls.list", limit=1)["calls"][0]["id"]
+        listed = operator("calls.list")["calls"]
+        ids |= {call["id"]: call["id"] for call in listed if call["id"] not in ids.values()}
+        told = {"calls": {name: operator("calls.get", id=call_id) for name, call_id in ids.items()}}
+        assert told["calls"]["pending"]["evidence"]["verdict"] == "pending"
+        told["summary"] = operator("activity.summary", since=0)
+        project.kill()
+        files = [*project.root.glob("*.verse"), project.folder / "workshop" / "stock.json"]
+        archive(project, f"{engine}-surveyed", told, postgres, files)
+
+
+def is_shown(path):
+    """Whether the manual names each field on the way. The parameters of a sentence go with its wording."""
+    names = re.findall(r"\w+", path.split()[0])
+    return "params" not in names and all(name.removesuffix("_code") in SHOWN for name in names)
+
+
 def commands(command, words=()):
     """For each command, its flags and whether each takes a value."""
-    options = [param for param in command.params if param.param_type_name == "option"]
+    options = [param for param in command.params if param.param_type_name == "option" and not param.hidden]
     flags = {flag: not each.is_flag for each in options for flag in (*each.opts, *each.secondary_opts)}
     found = {" ".join(words): flags}
     for name, below in getattr(command, "commands", {}).items():
-        found |= commands(below, (*words, name))
+        found |= {} if below.hidden else commands(below, (*words, name))
     return found
 
 
@@ -173,17 +256,19 @@ def keys(model, sample):
     for header, table in tables_of(model):
         for key, annotation in keys_of(table).items():
             path = f"{header}.{key}".lstrip(".")
-            assert scene.tables_with(tables, path), f"{sample} lacks {path}"
-            found[path] = keywords(annotation)
+            if key in SHOWN and not path.endswith(scene.BUILT_IN_ONLY):
+                found[path] = keywords(annotation)
+    lacking = [path for path in found if not scene.tables_with(tables, path)]
+    assert not lacking, f"{sample} lacks {lacking}"
     return {path: words for path, words in found.items() if words}
 
 
 def python_client():
     found = {}
-    for name in client.__all__:
+    for name in filter(is_shown, client.__all__):
         member = getattr(client, name)
         if typing.is_typeddict(member):
-            found[name] = {"keys": list(member.__annotations__)}
+            found[name] = {"keys": list(filter(is_shown, member.__annotations__))}
         elif inspect.isclass(member):
             functions = inspect.getmembers(member, inspect.isroutine)
             own = [(key, function) for key, function in functions if key in vars(member)]
@@ -192,7 +277,7 @@ def python_client():
                 "methods": {
                     key: scene.parameters(function)
                     for key, function in own
-                    if key.endswith("__") or not key.startswith("_")
+                    if key.endswith("__") or key in SHOWN
                 },
             }
         else:
@@ -205,10 +290,11 @@ def record_offers():
         tour = Tour(project).make()
     methods = {name: table for name, (table, _) in Actions(Mock(), Mock(), Mock()).table.items()}
     offered = {name: set(table.model_fields) for name, table in (methods | {"hello": params.Hello}).items()}
-    assert tour.params == offered, "the tour must use every method with every param"
+    unused = {name: rest for name in offered if (rest := offered[name] - tour.params.get(name, {"itself"}))}
+    assert tour.params == offered, f"the tour must use every method with every param: {unused}"
     # A path with a type implies the bare one.
     answers = {
-        name: paths - {path.split()[0] for path in paths if " " in path}
+        name: set(filter(is_shown, paths)) - {path.split()[0] for path in paths if " " in path}
         for name, paths in tour.answers.items()
     }
     save("answers.json", answers)
@@ -261,6 +347,7 @@ if __name__ == "__main__":
     assert Path(ecluse.__file__).resolve().is_relative_to(CHECKOUT), "use the checkout's own Python"
     record_offers()
     save("connected.json", {name: record_connection(name) for name in scene.CLIENTS})
-    record_journals("sqlite")
-    with Postgres() as server:
-        record_journals("postgresql", server)
+    for record in (record_journals, record_evidence):
+        record("sqlite")
+        with Postgres() as server:
+            record("postgresql", server)

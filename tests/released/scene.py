@@ -12,6 +12,11 @@ LARGE = {"what": "pavé " * 20_000, "do": {"image_bytes": 100_000}}
 UNDELIVERED = {"what": "quay", "do": {"until": "latch", "text": "The quay is built."}}
 TOOLS = [tool("look", read_only=True), tool("peek", read_only=True), tool("build"), tool("buy")]
 CHANGED_TOOLS = [each | {"description": "Second version"} for each in TOOLS[:2]] + TOOLS[2:]
+OWED = {"add": ["fountain"], "cost": 5}
+VERSE = "\ufeffVitesse := 1  # réglée à la main\r\n".encode()
+WIPE = "import bpy\nfor each in list(bpy.data.objects): bpy.data.objects.remove(each)"
+PROTECTED = {"evidence": True, "restore_points": True}
+BUILT_IN_ONLY = ("surveys.script", "surveys.script_argument")
 SETTINGS_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME")
 
 
@@ -26,6 +31,12 @@ def set_up(project, editor_tools=CHANGED_TOOLS):
         "eve": {"profile": "builder", "wait_seconds": 0.05},
     }
     project.save()
+
+
+def add_files(project):
+    project.config["connections"]["files"] = {"kind": "files"}
+    project.config["project"]["machine"] = "atelier"
+    project.config["agents"]["eve"] = {"profile": "builder", "wait_seconds": 0.05}
 
 
 def give_own_user_folder(project):

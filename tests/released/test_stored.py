@@ -1,95 +1,54 @@
 """Today's gateway starts on what the release stored, and carries on from there."""
 
 import contextlib
-import json
-import os
-import sqlite3
 import subprocess
 import threading
-import time
-import zipfile
 
 import pytest
 from released import scene
+from released.upgraded import SCHEMA, restored
 
-from support.harness import LOCKED, NOTE, PATIENCE, Agent, Project, until
+from support.harness import LOCKED, NOTE, PATIENCE, Agent, until
+from support.workshop import Workshop
 
-SCHEMA = "ecluse_harbour_aa74f6fd"
 LEASE_SECONDS = 2
 NOW = "extract(epoch FROM clock_timestamp())"
+JOURNALS = ["format-1/sqlite", "format-1/postgresql", "format-2/sqlite", "format-2/postgresql"]
 
 
-class Upgraded(Project):
-    """A project as the release left it. `told` is what that gateway said of it."""
-
-    def __init__(self, folder, name, database):
-        super().__init__(folder, database=database)
-        self.database = database
-        with zipfile.ZipFile(scene.DATA / f"{name}.zip") as kept:
-            kept.extractall(folder)
-        self.told = json.loads((folder / "told.json").read_bytes())
-        self.ids = {name: call["id"] for name, call in self.told["calls"].items()}
-        scene.set_up(self)
-
-    def sql(self, statement):
-        if self.database:
-            import psycopg
-
-            link = psycopg.connect(self.database, autocommit=True, options=f"-c search_path={SCHEMA}")
-        else:
-            link = sqlite3.connect(self.home / "harbour" / "journal.sqlite3", isolation_level=None)
-        with contextlib.closing(link):
-            cursor = link.execute(statement)
-            return cursor.fetchall() if cursor.description else []
-
-    def make_recent(self, name):
-        """Budgets and repeats look back only so far, and the data gets older every day."""
-        times = ", ".join(
-            f"{column} = {time.time()}" for column in ("created_at", "started_at", "finished_at")
-        )
-        self.sql(f"UPDATE calls SET {times} WHERE id = '{self.ids[name]}'")
-
-    def journal_format(self):
-        return self.sql("SELECT version FROM project")[0][0]
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def engine(request):
-    return request.param
-
-
-@contextlib.contextmanager
-def restored(request, name):
-    """The dump names its schema, so each test has a database of its own."""
-    database = None
-    if name.startswith("postgresql"):
-        postgres, own = request.getfixturevalue("postgres"), f"released_{os.urandom(4).hex()}"
-        with postgres.connect() as link:
-            link.execute(f"CREATE DATABASE {own}")
-        database = f"{postgres.url.rpartition('/')[0]}/{own}"
-    with contextlib.closing(Upgraded(request.getfixturevalue("tmp_path"), name, database)) as project:
-        if database:
-            project.sql((scene.DATA / f"{name}.sql").read_text(encoding="utf-8"))
-        yield project
-
-
-@pytest.fixture
-def waiting(request, engine):
+@pytest.fixture(params=JOURNALS)
+def waiting(request):
     """Shut down with a held call and an approved one."""
-    with restored(request, f"{engine}-waiting") as project:
+    with restored(request, f"{request.param}-waiting") as project:
+        scene.set_up(project)
         yield project
 
 
-@pytest.fixture
-def locked(request, engine):
+@pytest.fixture(params=JOURNALS)
+def locked(request):
     """Killed with an unknown result and a running call."""
-    with restored(request, f"{engine}-locked") as project:
+    with restored(request, f"{request.param}-locked") as project:
+        scene.set_up(project)
         yield project
 
 
-@pytest.fixture
+@pytest.fixture(params=JOURNALS[2:])
+def shop(request):
+    """Killed during a survey, with evidence, restore points and a restore."""
+    with restored(request, f"{request.param}-surveyed") as project:
+        folder = project.folder / "workshop"
+        recorded = folder.rename(project.folder / "recorded")
+        shop = Workshop(project)
+        (recorded / "stock.json").replace(folder / "stock.json")
+        scene.add_files(project)
+        project.config["agents"]["eve"]["wait_seconds"] = PATIENCE / 2
+        yield shop
+
+
+@pytest.fixture(params=[1, 2])
 def studio(request):
-    with restored(request, "postgresql-waiting") as project:
+    with restored(request, f"format-{request.param}/postgresql-waiting") as project:
+        scene.set_up(project)
         project.config["limits"] = {"lease_seconds": LEASE_SECONDS}
         project.save()
         project.sql(f"INSERT INTO machines (id, name, seen_at) VALUES ('0123456789abcdef', 'régie', {NOW})")
@@ -100,6 +59,8 @@ def released_part(now, then):
     """`now` without the fields that were added since `then`."""
     if isinstance(now, dict) and isinstance(then, dict):
         return {key: released_part(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(released_part, now, then))
     return now
 
 
@@ -153,7 +114,17 @@ def test_a_held_call_can_still_be_allowed_and_is_sent_once(waiting):
     assert sent(waiting, "editor") == ["jetée"]
 
 
-def test_a_call_that_was_approved_and_not_sent_is_asked_again(waiting):
+@pytest.mark.parametrize("waiting", JOURNALS[2:], indirect=True)
+def test_a_call_that_was_approved_and_not_sent_goes_once_its_agent_is_back(waiting):
+    waiting.make_recent("approved")
+    waiting.serve().connection("editor")
+    assert sent(waiting, "editor") == []
+    finish(waiting, waiting.ids["approved"])
+    assert sent(waiting, "editor") == ["tower"]
+
+
+@pytest.mark.parametrize("waiting", JOURNALS[:2], indirect=True)
+def test_an_approval_that_names_no_server_is_asked_again(waiting):
     operator, approved = waiting.serve(), waiting.ids["approved"]
     operator.connection("editor")
     assert waiting.agent("eve").call("gateway_wait", call_id=approved).state == "awaiting_approval"
@@ -207,6 +178,28 @@ def test_the_lock_holds_until_each_unknown_result_is_inspected(locked):
     assert (sent(locked, "shop"), sent(locked, "editor")) == (["buoy"], [])
 
 
+def test_evidence_is_whole_and_a_paid_answer_is_still_owed(shop):
+    project, (operator, _) = shop.project, shop.serve()
+    calls = project.told["calls"]
+    assert calls["wipe"]["evidence"]["counts"]["removed"] == 4 and calls["paid"]["evidence"]["credits"] == 20
+    assert_history_is_whole(project, operator, but="pending")
+    until(lambda: shop.evidence(project.ids["pending"])["verdict"] != "pending", "the survey that was cut")
+    assert operator("calls.get", id=project.ids["pending"])["state"] == "succeeded"
+    assert operator("activity.summary", since=0)["credits"] == project.told["summary"]["credits"]
+
+    repeat = project.agent("eve").call("shop_order", until="latch", **scene.OWED)
+    assert (repeat.id, repeat.state) == (project.ids["owed"], "succeeded")
+    assert not {"edit", "order"} & set(shop.heard())
+
+
+def test_files_come_back_from_released_points_and_a_released_restore_is_undone(shop):
+    project, (operator, _) = shop.project, shop.serve()
+    for name in ("edited", "created", "restore"):
+        assert operator("calls.restore", id=project.ids[name])["state"] == "succeeded", name
+    files = {path.name: path.read_bytes() for path in project.root.glob("*.verse")}
+    assert files == {"quai.verse": scene.VERSE, "phare.verse": "\ufeffSpeed := 2\r\n".encode()}
+
+
 @contextlib.contextmanager
 def renewing_its_lease(studio):
     """As the released gateway does on the other machine."""
@@ -241,11 +234,11 @@ def test_a_studio_is_not_migrated_under_an_older_gateway(studio):
     said = ended.stderr.decode()
     assert ended.returncode == 1 and "régie" in said, said
     assert "atelier" not in said and "Traceback" not in said and "Unexpected" not in said, said
-    assert contents(studio) == before and studio.journal_format() == 1
+    assert contents(studio) == before and studio.journal_format() == studio.recorded_format
 
     # That gateway has now stopped, and its lease is about to run out.
     assert_history_is_whole(studio, studio.serve(), but="approved")
-    assert studio.journal_format() > 1
+    assert studio.journal_format() > studio.recorded_format
 
 
 def test_a_studio_is_migrated_only_once_the_last_lease_has_run_out(studio):
@@ -253,5 +246,5 @@ def test_a_studio_is_migrated_only_once_the_last_lease_has_run_out(studio):
         f"UPDATE machines SET seen_at = {NOW} WHERE name = 'régie' RETURNING seen_at"
     )
     studio.serve()
-    assert studio.journal_format() > 1
+    assert studio.journal_format() > studio.recorded_format
     assert studio.sql(f"SELECT {NOW}")[0][0] >= renewed_at + LEASE_SECONDS

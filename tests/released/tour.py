@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from released import scene
 
-from support.harness import NOTE, PATIENCE, until
+from support.harness import NOTE, PATIENCE, OperatorError, until
+from support.workshop import Workshop
 
 KINDS = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
 
@@ -51,8 +52,10 @@ class Tour:
             # The other events come from timers and servers, at no fixed point.
             if "call" in event or "agent" in event:
                 self.keep(f"event {event['type']}", event)
-        assert self.fetch("POST", "/shutdown", self.project.token("operator"))[0] == 200
+        self.run("shutdown")
         assert self.project.process.wait(PATIENCE) == 0
+        self.see_and_go_back()
+        self.edit_settings()
         return self
 
     def keep(self, name, answer):
@@ -68,12 +71,13 @@ class Tour:
         assert ended.returncode == 0, (words, ended.stdout, ended.stderr)
         return ended.stdout.decode()
 
-    def fetch(self, verb, path, token="", body=None):
+    def fetch(self, path, token=""):
         link = http.client.HTTPConnection(urlsplit(self.project.runtime.mcp_url).netloc, timeout=PATIENCE)
         try:
-            link.request(verb, path, body, {"Authorization": f"Bearer {token}"})
+            link.request("GET", path, headers={"Authorization": f"Bearer {token}"})
             response = link.getresponse()
-            return response.status, response.read()
+            assert response.status == 200, path
+            return response.read()
         finally:
             link.close()
 
@@ -89,19 +93,22 @@ class Tour:
 
     def decide_on_calls(self):
         request = self.ada.start("editor_build", what="pier")
-        held = self.operator.held()["id"]
-        self.ask("status", open_calls=True)
-        self.ask("calls.approve", id=held)
+        card = self.operator.held()
+        held = card["id"]
+        self.ask("status", open_calls=True, open_limit=5, brief=True)
+        self.ask("calls.approve", id=held, version=card["version"])
         assert self.keep("result", request.result()).state == "succeeded"
         self.ask("calls.get", id=held)
-        assert self.ask("calls.close", id=self.hold("tower"))["state"] == "cancelled"
-        assert self.ask("calls.refuse", id=self.hold("wall"))["reason"] == "denied"
+        said = {"version": None, "note": "Not there."}
+        assert self.ask("calls.close", id=self.hold("tower"), **said)["state"] == "cancelled"
+        assert self.ask("calls.refuse", id=self.hold("wall"), **said)["reason"] == "denied"
         self.ask("agents.resume", agent="eve")
         lost = self.lose("crane")
-        self.ask("calls.inspect", id=lost, note=NOTE, outcome="partial")
+        self.ask("calls.inspect", id=lost, note=NOTE, outcome="partial", beside=False)
         self.ask("calls.clear", agent="ada")
         filters = {"agent": "ada", "state": "succeeded", "search": "pier", "before": lost, "limit": 5}
-        listed = self.ask("calls.list", include_cleared=True, **filters)
+        filters |= {"since": 0, "until": 2**32, "effect": "mutating", "paid": False, "removals": False}
+        listed = self.ask("calls.list", include_cleared=True, brief=True, **filters)
         assert [call["id"] for call in listed["calls"]] == [held]
 
     def use_agent_tools(self):
@@ -161,26 +168,20 @@ class Tour:
         self.keep("command activity ID", json.loads(self.run("activity", held, "--json")))
 
     def use_routes(self):
-        operator, hook = self.project.token("operator"), self.project.token("hook", "ada")
-        for verb, path, token, body in (
-            ("GET", "/health", "", None),
-            ("GET", "/status", operator, None),
-            ("POST", "/hook", hook, '{"event": "prompt"}'),
-        ):
-            status, answer = self.fetch(verb, path, token, body)
-            assert status == 200, (path, answer)
-            self.keep(f"route {path}", json.loads(answer))
-        for verb, path in (("HEAD", "/health"), ("GET", "/"), ("GET", "/console/icon.svg")):
-            assert self.fetch(verb, path)[0] == 200, path
-        samples = self.fetch("GET", "/metrics", operator)[1].decode().splitlines()
+        operator = self.project.token("operator")
+        self.keep("route /health", json.loads(self.fetch("/health")))
+        samples = self.fetch("/metrics", operator).decode().splitlines()
         names = (line.split("{")[0].split()[0] for line in samples if line.startswith("ecluse"))
         self.keep("route /metrics", dict.fromkeys(names))
 
     def steer(self):
         self.ask("agents.stop", agent="ada")
         self.ask("agents.set_mode", agent="cleo", mode="plan")
-        assert self.ask("connections.update", connection="shop", confirm=True)["confirm"]
-        self.ask("config.reload")
+        switches = {"confirm": True, "confirm_risky": True, "evidence": False, "restore_points": False}
+        assert self.ask("connections.update", connection="shop", version=None, **switches)["confirm"]
+        self.ask("config.reload", version=None)
+        self.ask("connections.check", wait=True)
+        self.ask("connections.retry", connection="shop")
         self.ask("diagnostic.export")
         self.ask("operators.add", name="Maëlle")
         self.ask("operators.list")
@@ -191,6 +192,39 @@ class Tour:
         for params in (
             {"token": None, "code": code, "console": True, "alerts": False},
             {"name": "Zoé", "after": 1, "passphrase": None},
+            {"open_calls": True, "open_limit": 5, "brief": True},
         ):
             self.params.setdefault("hello", set()).update(params)
-            self.keep("method hello", self.project.operator(**params).hello)
+            hello = self.keep("method hello", self.project.operator(**params).hello)
+            if "token" in hello:
+                self.ask("console.sign_out", token=hello["token"])
+
+    def see_and_go_back(self):
+        shop = Workshop(self.project)
+        scene.add_files(self.project)
+        self.operator, ada = shop.serve(env={"SHOP_KEY": "${SHOP_KEY:-none}"})
+        self.ask("agents.resume", agent="ada")
+        self.ask("calls.get", id=ada.call("shop_order", add=["statue"], cost=20).id)
+        lost = shop.lose("edit", add=["Boat"], remove=["Crate"], move=["Pier"])
+        assert self.ask("calls.survey", id=lost)["evidence"]["removed"] == ["Crate"]
+        self.ask("calls.inspect", id=lost, note=NOTE)
+        first, second = (ada.call("fs_write", path=path, content="x").id for path in ("a.verse", "b.verse"))
+        (self.project.root / "a.verse").write_text("by hand")
+        assert self.ask("calls.preview_restore", id=first)["later"]
+        self.ask("calls.restore", id=first, force=True, discard=True)
+        self.run("restore", second)
+        assert not list(self.project.root.glob("*.verse"))
+        assert self.ask("activity.summary", since=0, until=2**32, agent="ada")["credits"] == {"shop": 20}
+
+    def edit_settings(self):
+        self.ask("profiles.list")
+        changes = [{"keys": ["connections", "shop", "cwd"], "value": "."}]
+        edit = {"version": self.ask("config.get")["version"], "changes": changes}
+        self.ask("config.edit", reviewed=self.ask("config.preview", **edit)["version"], **edit)
+        self.ask("secrets.set", name="SHOP_KEY", value="hunter2-Swordfish")
+        self.ask("secrets.delete", name="SHOP_KEY")
+        for method in ("connections.login", "connections.logout"):
+            try:
+                self.ask(method, connection="shop")
+            except OperatorError as error:
+                assert "shop" in str(error), error  # A program has no login, and the error names it.
