@@ -92,9 +92,10 @@ def test_each_config_key_rule_key_and_keyword_is_still_read(project):
     def reload_with(name, path, word):
         tables = tomllib.loads(samples[name])
         table = scene.tables_with(tables, path)[0]
-        if word == "files":
+        if word == "files" and path.endswith(".kind"):
             table.clear()  # It has no server.
-        table[path.rpartition(".")[2]] = word
+        key = path.rpartition(".")[2]
+        table[key] = [word] if isinstance(table.get(key), list) else word
         reload(name, tables)
 
     assert "project.database" in reload()["restart_needed"]
