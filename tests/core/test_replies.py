@@ -224,4 +224,4 @@ def test_no_shape_of_reply_is_a_fault_or_proves_not_sent(body, call):
     for reply in (body, {"result": body}, {"error": body}):
         assert connector.read_reply(call[1], reply, body) != "not_sent"
     connector.observe("describe_toolset", {"toolset_name": "A.B"}, body)
-    assert connector.project_name(body) is None
+    assert not any(probe.read(body) for probe in connector.probes)

@@ -17,6 +17,7 @@ from support.creator import user_home  # noqa: F401
 from support.harness import NOTE, SILENT, Project
 from support.programs import installed
 from support.scripted_model import ClaudeModel, CodexModel, GeminiModel
+from support.workshop import Workshop
 
 pytestmark = [pytest.mark.real, pytest.mark.skipif(sys.platform != "linux", reason="installed for Linux")]
 ARCHITECTURE = "arm64" if platform.machine() == "aarch64" else "x64"
@@ -230,6 +231,31 @@ def test_a_read_an_approval_by_ticket_the_lock_and_a_stop(client, project, conve
     assert len(project.ran("editor")) == 2
     doctor = project.command("doctor")
     assert doctor.returncode == 0 and b"Last fired" in doctor.stdout
+
+
+def test_the_model_hears_evidence_a_restore_and_a_note_beside_structured_content(project, converse):
+    shop = Workshop(project)
+    (project.folder / "workshop" / "strict").touch()
+    project.config["connections"]["files"] = {"kind": "files"}
+    for profile in project.config["profiles"].values():
+        profile["connections"] = ["*"]
+    shop.connect()
+    project.save()
+    model = converse()
+    operator = operator_of(project)
+
+    told = model.mcp("shop_edit", remove=["Crate"])
+    assert "1 item removed: Crate" in told and re.search(r"\bok\b|done", told)
+
+    model.mcp("fs_write", path="door.verse", content="x")
+    [written] = operator("calls.list", limit=1)["calls"]
+    assert operator("calls.restore", id=written["id"])["state"] == "succeeded"
+    assert "door.verse is removed" in model.mcp("shop_tidy", add=["Broom"])
+
+    operator("calls.close", id=call_id(model.mcp("editor_build")), note="Only the small crate.")
+    assert "Only the small crate." in model.mcp("shop_tidy", add=["Mop"])
+    model.finish()
+    assert shop.heard().count("tidy") == 2 and not project.ran("editor")
 
 
 def lock(project, model):

@@ -106,6 +106,33 @@ def test_four_billed_jobs_behind_one_lost_answer_cannot_be_denied(meshy, project
     assert not studio.operator.locked()
 
 
+def test_meshy_sells_a_job_once_whatever_error_follows_it(meshy, project):
+    studio, account, _ = meshy
+    cancel = studio.hold_of("meshy_cancel_task", task_id="job-0")
+    assert cancel["marks"] == ["deletes"] and "deletes the job for good" in cancel["why"]
+
+    # Without surveys, only the error itself can tell that nothing was bought.
+    studio.operator("connections.update", connection="meshy", confirm=False, evidence=False)
+    studio.fails_freely("meshy_text_to_3d")
+    studio.fails_freely("meshy_image_to_3d", file_path=str(project.root / "missing.png"))
+    studio.fails_freely("meshy_remesh")
+    studio.fails_freely("meshy_uv_unwrap")
+    studio.fails_freely("meshy_creative_lab", product="figure", text="a gull")
+    studio.operator("connections.update", connection="meshy", evidence=True)
+    rejected = (False, (400, {"message": "Please try again"}))
+    account.answers = [rejected] * 2
+    studio.fails_freely("meshy_text_to_3d", prompt="a buoy")
+    assert not account.jobs
+
+    account.answers = [(True, None), rejected] * 2
+    assert studio.agent.call("meshy_text_to_3d", prompt="a lamp").state == "failed"
+    assert studio.hold_of("meshy_text_to_3d", prompt="a lamp")["hold"] == "duplicate"
+    picture = {"prompt": "a gull", "ai_model": "nano-banana"}
+    assert studio.agent.call("meshy_text_to_image", **picture).state == "failed"
+    assert studio.agent.call("meshy_text_to_image", **picture).verdict == ("refused", "read_required")
+    assert (len(account.jobs), account.balance) == (2, 460)
+
+
 def test_an_outage_at_meshy_is_never_taken_for_no_change(meshy):
     studio, account, generate = meshy
     # The first comes on an account without a job, where an empty list looks right.

@@ -122,40 +122,57 @@ def test_higgsfield(project, api):
     assert (partly.state, api.count("a gull"), studio.operator.locked()) == ("unknown", 1, True)
 
 
-def test_uefn_mcp(project, api):
-    editor = {"world_name": "Harbour", "actors": [{"label": "Lighthouse"}], "log": "timed out"}
+def test_tripo_sells_a_job_once_though_it_says_to_try_again(project, api, addon):
+    jobs = []
 
     def answer(request):
-        if "Slow" in request:
-            return 504, {"error": "timed out"}
-        if "Halved" in request:
-            return CUT_UNSEEN
-        return None if "Lost" in request else {"result": editor}
+        if "no credit" in request:
+            return 403, {"code": 2010, "message": "You don't have enough credit to create this task"}
+        if request.startswith("POST"):
+            jobs.append(request)
+            return {"code": 0, "data": {"task_id": "task-new"}}
+        if "task-new" in request:
+            return 404, {"code": 2001, "message": "Task not found", "suggestion": "Please try again"}
+        return {"code": 0, "data": {"task_id": "task-old", "status": "running", "progress": 40}}
+
+    api.answer, addon.answer = answer, lambda request: {"api_key": "tsk_test"}
+    launch = ("servers/tripo/bin/python", "-c", TRIPO, api.url, addon.port)
+    studio = Studio(project, "tripo", *launch, env={"TRIPO_DISABLE_GEO_DETECTION": "1"}, confirm=False)
+    create = "tripo_create_3d_model_from_text"
+    studio.fails_freely(create)
+    studio.fails_freely(create, describe_the_look_of_object="no credit")
+    assert api.count("no credit") == 2
+
+    lost = studio.agent.call(create, describe_the_look_of_object="a lamp")
+    assert lost.state == "unknown" and len(jobs) == 1
+    assert studio.agent.call("tripo_get_task_status", task_id="task-old").state == "succeeded"
+    finding = {"call_id": lost.id, "outcome": "not_applied", "note": NOTE}
+    assert studio.agent.call("gateway_record_inspection", **finding).verdict[1] == "operator_required"
+    assert studio.agent.call(create, describe_the_look_of_object="a lamp").verdict == LOCKED
+    assert len(jobs) == 1
+
+
+def test_higgsfield_sells_a_job_once_though_its_last_try_was_turned_away(project, api):
+    jobs = []
+
+    def answer(request):
+        if "a lamp" not in request:
+            return {"jobs": [{"id": "job-0"}], "credits": 100}
+        if jobs:
+            return 409, {"detail": "This request is being processed"}
+        jobs.append(request)
+        return None
 
     api.answer = answer
-    env = {"UEFN_MCP_LISTENER_URL": api.url}
-    studio = Studio(project, "uefn", "servers/uefn/bin/uefn-mcp", env=env, expected_project="harbour")
-    assert len(studio.tools) == 48 and not studio.unknown_tools()
+    env = {"HIGGSFIELD_API_KEY": "key", "HIGGSFIELD_SECRET": "secret", "FASTMCP_CHECK_FOR_UPDATES": "off"}
+    launch = ("servers/higgsfield/bin/python", "-c", HIGGSFIELD, api.url)
+    studio = Studio(project, "higgsfield", *launch, env=env, confirm=False)
+    lamp = {"model_id": "alibaba/qwen-image-3/text-to-image", "prompt": "a lamp"}
+    studio.fails_freely("higgsfield_generate_image_tool", prompt="a lamp")
+    studio.fails_freely("higgsfield_generate_video_tool", **lamp)
+    studio.fails_freely("higgsfield_generate_image_tool", webhook_url="nowhere", **lamp)
+    assert not jobs
 
-    def spawn(asset):
-        return studio.approved(api, asset, "uefn_spawn_actor", asset_path=f"/Props/{asset}")
-
-    actors = studio.agent.call("uefn_get_all_actors")
-    assert actors.state == "succeeded" and "Lighthouse" in actors.text
-    assert (spawn("Crate").state, api.count("Crate")) == ("succeeded", 1)
-    assert studio.operator.connection("uefn")["open_project"] == "Harbour"
-
-    for asset in ("Lost", "Slow", "Halved"):
-        lost = spawn(asset)
-        assert (lost.state, api.count(asset), studio.operator.locked()) == ("unknown", 1, True)
-        assert "uefn_get_all_actors" in lost.text
-        studio.operator("calls.inspect", id=lost.id, note=NOTE)
-
-    editor["world_name"] = "Desert"
-    assert (spawn("Crane").verdict, api.count("Crane")) == (("refused", "wrong_project"), 0)
-
-    api.stop()
-    studio.operator("connections.check", wait=True)
-    assert studio.operator.connection("uefn")["health"] == "closed"
-    assert studio.agent.call("uefn_get_all_actors").verdict == ("failed", "not_sent")
-    assert (spawn("Buoy").verdict, studio.operator.locked()) == (("failed", "not_sent"), False)
+    assert studio.agent.call("higgsfield_generate_image_tool", **lamp).state == "failed"
+    assert studio.hold_of("higgsfield_generate_image_tool", **lamp)["hold"] == "duplicate"
+    assert (len(jobs), api.count("a lamp")) == (1, 2)

@@ -32,5 +32,18 @@ class Studio:
         self.operator("calls.approve", id=self.card["id"])
         return request.result()
 
+    def fails_freely(self, name, /, **arguments):
+        """The call fails before any purchase, so its repeat is not held."""
+        first, second = (self.agent.call(name, **arguments) for _ in range(2))
+        assert first.verdict == second.verdict == ("failed", "tool_error") and first.id != second.id
+
+    def hold_of(self, name, /, **arguments):
+        """The card of a call that is held, and then closed."""
+        request = self.agent.start(name, **arguments)
+        card = self.operator.held()
+        self.operator("calls.close", id=card["id"])
+        assert request.result().state == "cancelled"
+        return card
+
     def unknown_tools(self):
         return [tool["name"] for tool in self.tools if tool["source"] != "connector"]

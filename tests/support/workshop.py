@@ -61,12 +61,15 @@ class Workshop:
         self.rules = tomlkit.parse(RULES).unwrap()
         self.put("Pier", "Crate")
 
-    def serve(self, limits=None, **settings):
-        """Start the gateway. From then on there are an `operator` and the agent `ada`."""
+    def connect(self, **settings):
         (self.project.root / "shop.toml").write_text(tomlkit.dumps(self.rules))
         server = {"command": sys.executable, "args": ["-S", *map(str, (SERVER, self._folder, self._ledger))]}
         usual = {"rules": "shop.toml", "evidence": True}
         self.project.config["connections"]["shop"] = server | usual | settings
+
+    def serve(self, limits=None, **settings):
+        """Start the gateway. From then on there are an `operator` and the agent `ada`."""
+        self.connect(**settings)
         self.project.config["limits"] = limits or {}
         self.project.save()
         self.operator, self.ada = self.project.serve(), self.project.agent("ada")

@@ -9,6 +9,8 @@
     cost         what to take from the balance
     until        wait for this file to exist
     die, fail    exit; answer with an error
+
+With a file `strict` in FOLDER, mutations list an output schema that allows no other key.
 """
 
 import json
@@ -21,6 +23,7 @@ from pathlib import Path
 FOLDER, LEDGER = map(Path, sys.argv[1:3])
 READS, MUTATIONS = ("things", "jobs", "balance", "weather"), ("edit", "order", "tidy")
 JOBS_PER_PAGE = 3
+STRICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "additionalProperties": False}
 BUSY = threading.Lock()
 
 
@@ -87,6 +90,7 @@ def answer(message, number):
     elif method == "tools/list":
         tools = [
             {"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": name in READS}}
+            | ({"outputSchema": STRICT} if name in MUTATIONS and (FOLDER / "strict").exists() else {})
             for name in READS + MUTATIONS
         ]
         body = {"result": {"tools": tools}}
