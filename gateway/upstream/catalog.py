@@ -101,6 +101,11 @@ class Catalog:
         self._accepted: dict[str, Json] = wire.member(kept, "accepted")
         self._accepted_digests = {tool: _digest(definition) for tool, definition in self._accepted.items()}
 
+    @property
+    def offered(self) -> frozenset[str]:
+        """The server's names for its tools as last listed, which `tools` has only after `rebuild`."""
+        return frozenset(self._examined)
+
     async def replace(self, definitions: list[Json]) -> None:
         """Thousands of tools take most of a second, during which calls go on."""
         self._examined = await anyio.to_thread.run_sync(_examine, _by_name(definitions))

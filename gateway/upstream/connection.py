@@ -150,7 +150,7 @@ class Connection:
                 await self._attempted.wait()
 
     def _introduce_server(self) -> None:
-        self.policy.connector.meet(Server(frozenset(self.catalog.tools), self.greeting.version))
+        self.policy.connector.meet(Server(self.catalog.offered, self.greeting.version))
 
     def restart_if_frozen(self) -> None:
         if self.link and self.link is self._frozen:
