@@ -18,6 +18,8 @@ from support.harness import NOTE, PATIENCE, OperatorError
 
 OFFERS = json.loads((scene.DATA / "offers.json").read_bytes())
 ANSWERS = json.loads((scene.DATA / "answers.json").read_bytes())
+# Each has its upgrade step in CHANGELOG.md. A server's own log can hold keys.
+WITHDRAWN = [("method diagnostic.export", "$.logs object")]
 
 
 def test_each_method_tool_route_and_command_answers_with_its_released_fields(project):
@@ -25,7 +27,7 @@ def test_each_method_tool_route_and_command_answers_with_its_released_fields(pro
     lost = [
         (name, path) for name in ANSWERS for path in ANSWERS[name] if path not in tour.answers.get(name, ())
     ]
-    assert lost == []
+    assert lost == WITHDRAWN
     for name, then in OFFERS["tools"].items():
         assert_takes_as_much(tour.own_tools[name], then)
 
