@@ -21,6 +21,7 @@ TEMPLATE = """\
 [project]
 id = "{id}"
 listen = "127.0.0.1:{port}"
+language = "{language}"
 
 # [connections.blender]
 # kind = "blender"
@@ -53,6 +54,7 @@ def write_starter(path: Path, home: Path) -> None:
     text = TEMPLATE.format(
         id=f"{name}-{os.urandom(2).hex()}",
         port=free_port(home),
+        language=language,
         title=render(Message("config.starter_title"), language),
         advice=render(Message("config.starter_advice"), language),
         confirm=render(Message("config.starter_confirm"), language),

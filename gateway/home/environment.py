@@ -1,4 +1,4 @@
-"""Where servers look for programs, and how they reach the network, whichever client starts the gateway.
+"""A server's PATH, its way to the network and the user's opt-outs, whichever client starts the gateway.
 
 A desktop application has a shorter PATH than a terminal, and Codex strips the environment. So each client
 leaves a note of its own, and a server gets what they had between them.
@@ -6,8 +6,9 @@ leaves a note of its own, and a server gets what they had between them.
 
 import json
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,10 @@ CERTIFICATES = (
 SWITCHES = ("NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA", "UV_NATIVE_TLS")
 LOWER_CASE = () if sys.platform == "win32" else tuple(map(str.lower, PROXIES))
 NETWORK = (*PROXIES, *LOWER_CASE, *CERTIFICATES, *SWITCHES)
+# Each program names its opt-out in its own way. Only a switch is passed on, never an address or a key.
+OPT_OUT = re.compile(
+    r"(?i)\w*(TELEMETRY|ANALYTICS|DO_NOT_TRACK|ERROR_REPORTING)\w*=(0|1|true|false|yes|no|on|off)"
+)
 # Where installers put programs. A gateway that is already running has not heard of a new one.
 INSTALL_FOLDERS = ("~/.local/bin", "~/.cargo/bin", "/opt/homebrew/bin", "/usr/local/bin")
 
@@ -38,8 +43,12 @@ def remember_terminal(state: StateFolder) -> None:
     _remember(state, "terminal", ("PATH",))
 
 
+def opt_outs(variables: Mapping[str, str]) -> list[str]:
+    return [name for name, value in variables.items() if OPT_OUT.fullmatch(f"{name}={value.strip()}")]
+
+
 def _remember(state: StateFolder, source: str, names: Sequence[str]) -> None:
-    values = {name: os.environ[name] for name in names if name in os.environ}
+    values = {name: os.environ[name] for name in (*names, *opt_outs(os.environ)) if name in os.environ}
     with suppress(OSError):
         write_private(state.subfolder("environments") / f"{source}.json", json.dumps(values).encode())
 
@@ -54,7 +63,7 @@ def _remembered(state: StateFolder) -> list[dict[str, str]]:
 
 def network_variables(state: StateFolder) -> dict[str, str]:
     sources = [*_remembered(state), dict(os.environ)]
-    return {name: source[name] for source in sources for name in NETWORK if name in source}
+    return {name: each[name] for each in sources for name in (*NETWORK, *opt_outs(each)) if name in each}
 
 
 def server_variables(state: StateFolder) -> dict[str, str]:

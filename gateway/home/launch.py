@@ -7,9 +7,10 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from ..core.message import Message, about, verbatim
 from ..errors import EcluseError
@@ -25,7 +26,10 @@ POLL_SECONDS = 0.02
 ALREADY_RUNNING = 3
 # On Windows, clients kill every process whose parents lead back to their bridge. So this stands between
 # the two while the gateway starts, and is then ended.
-GO_BETWEEN = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], stdout=1, stderr=2))"
+GO_BETWEEN = (
+    "import subprocess as s, sys; "
+    "sys.exit(s.call(sys.argv[2:], stdin=s.DEVNULL, stdout=open(sys.argv[1], 'wb'), stderr=s.STDOUT))"
+)
 TIED = Message("home.tied")
 
 
@@ -49,35 +53,26 @@ def ask(
         link.close()
 
 
-def _start_detached(command: list[str], state: StateFolder, output: BinaryIO) -> "subprocess.Popen[bytes]":
-    """Clients kill their bridge's whole process group, and the gateway serves other clients too."""
+@contextmanager
+def _detached(command: list[str], state: StateFolder, log: Path) -> Iterator[Any]:
+    """Clients kill their bridge's whole process group or job, and the gateway serves other clients too."""
     env = os.environ | network_variables(state) | {"PYTHONIOENCODING": "utf-8"}
-
-    def start(command: list[str], **more: Any) -> "subprocess.Popen[bytes]":
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        return subprocess.Popen(command, cwd=state.folder, env=env, **streams, **more)
-
     if sys.platform == "win32":
+        from ..system.windows import Detached
+
         # A virtual environment's python.exe is a launcher, with a job of its own.
-        command = [getattr(sys, "_base_executable", sys.executable), "-I", "-S", "-c", GO_BETWEEN, *command]
-        # A hidden console, not none: each console program below would then open a window.
-        flags = subprocess.CREATE_NO_WINDOW
+        python = getattr(sys, "_base_executable", sys.executable)
+        process = Detached([python, "-I", "-S", "-c", GO_BETWEEN, str(log), *command], env, state.folder)
+        if process.is_in_a_job():
+            say(about("ecluse", text=TIED), file=sys.stderr)
         try:
-            return start(command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-        except PermissionError:
-            return start(command, creationflags=flags)
+            yield process
+        finally:
+            process.kill()
     else:
-        return start(command, start_new_session=True)
-
-
-def _let_go(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        from ..system.windows import is_in_a_job
-
-        with suppress(OSError):
-            if process.returncode is None and is_in_a_job(process.pid):
-                say(about("ecluse", text=TIED), file=sys.stderr)
-        process.kill()
+        with log.open("wb") as output:
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            yield subprocess.Popen(command, cwd=state.folder, env=env, start_new_session=True, **streams)
 
 
 def ensure_running(config: Path, state: StateFolder) -> Runtime:
@@ -113,16 +108,12 @@ def _start(config: Path, state: StateFolder) -> Runtime:
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         remove(log.with_suffix(".json"))
-        with log.open("wb") as output:
-            process = _start_detached(command, state, output)
-        threading.Thread(target=process.wait, daemon=True).start()
-        try:
+        with _detached(command, state, log) as process:
+            threading.Thread(target=process.wait, daemon=True).start()
             while process.returncode is None and time.monotonic() < deadline:
                 if runtime := _answering(config, state.home):
                     return runtime
                 time.sleep(POLL_SECONDS)
-        finally:
-            _let_go(process)
         if runtime := _answering(config, state.home):
             return runtime
         # Another one holds the lock, and is starting or stopping.

@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
@@ -42,7 +44,12 @@ class Event:
 
     def __init__(self, data: bytes) -> None:
         # Cursor can send two BOMs, and `json.loads` takes off only one.
-        fields = json.loads(data.decode(json.detect_encoding(data)).lstrip("\ufeff \t\r\n"))
+        text = data.decode(json.detect_encoding(data)).lstrip("\ufeff \t\r\n")
+        if sys.platform == "win32" and '"cursor_version"' in text:
+            # It pipes the event through Windows PowerShell, which takes UTF-8 for the ANSI code page.
+            with suppress(UnicodeError):
+                text = text.encode("mbcs").decode("utf-8-sig")
+        fields = json.loads(text)
         if not isinstance(fields, dict):
             raise ValueError("the event is not a JSON object")
         self.fields: dict[str, Any] = fields

@@ -216,7 +216,8 @@ class _Hook:
         reason = self.verdict.mutating if changes else self.verdict.read
         if not reason:
             return None
-        return Message(OBJECTIONS.get(reason, "hook.refused"), agent=self.agent, reason=reason)
+        code = OBJECTIONS.get(reason, "hook.refused")
+        return Message(code, agent=self.agent, reason=reason, folder=str(self.config.parent))
 
 
 def _locate(config: Path, home: Path) -> StateFolder:

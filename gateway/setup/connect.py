@@ -15,10 +15,12 @@ from ..home.environment import remember_client, remember_terminal
 from ..home.vault import REFERENCE
 from . import entries, spelling
 from .backups import back_up, follow_move, read_traces, save_traces, traced, write_all
+from .carry import Carrier
+from .clients.effective import ToolLimits
 from .clients.layout import Place, Scope
 from .direct_entries import DirectEntries, apply_edit
 from .entries import CLAUDE_RULE, MARGIN_SECONDS, NO_PROMPT, SERVER_NAME, gateway_options, names_config
-from .plan import Plan
+from .plan import NEVER_HELD, Plan, end_tokens_of_removed_agents, reload_gateway
 from .settings import Settings
 from .survey import ALLOW_RULES, Survey, too_many_tools
 from .trial import Trial
@@ -56,6 +58,7 @@ class _Connecting:
         place, home = self._place(direct.loses_a_user_entry()), self.survey.state.home
         options = ["--agent", self.agent_name, "--config", str(self.config.path), "--home", str(home)]
         direct.take_out()
+        self._carry_file_rules(agent.profile)
         if self.plan.to_try and self.wishes.start:
             self.plan.note(Message("setup.will_try"))
         self._put_entry(place, options, self._timeout(agent))
@@ -235,11 +238,21 @@ class _Connecting:
         if not self.wishes.prompt_off and CLAUDE_RULE in everywhere.items(ALLOW_RULES):
             self.plan.note(Message("setup.allowed_everywhere", rule=CLAUDE_RULE, path=str(everywhere.path)))
 
+    def _carry_file_rules(self, profile: str) -> None:
+        """The file tools know none of a client's rules on files. Said once: the user may give them back."""
+        if self.survey.gateways or not (rules := tuple(dict.fromkeys(self.survey.effective.file_rules()))):
+            return
+        tools = ["fs_write", "fs_edit"]
+        if any(rule.lower().startswith("read") for rule in rules):
+            tools += ["fs_read", "fs_search"]
+        carrier = Carrier(self.files[self.config.path], self.plan, self.client.title, profile)
+        for name in carrier.profile().grant(self.config.connections).connections:
+            if self.config.connections[name].kind == "files":
+                carrier.carry(ToolLimits(denied=tools), name, {})
+                self.plan.note(Message("setup.file_rules_kept", client=self.client.title, rules=rules))
+
     def _name_losses(self, profile: str, grant: Grant) -> None:
         effective, title = self.survey.effective, self.client.title
-        has_files = any(self.config.connections[name].kind == "files" for name in grant.connections)
-        if has_files and (rules := effective.file_rules()):
-            self.plan.note(Message("setup.file_rules_lapse", client=title, rules=tuple(dict.fromkeys(rules))))
         if effective.has_unseen_settings and self.covered:
             self.plan.note(Message("setup.unseen_settings", client=title, profile=profile))
         if self.client.most_tools:
@@ -259,6 +272,8 @@ class _Connecting:
 
     def _apply(self) -> list[Message]:
         state, name = self.survey.state, self.client.name
+        self.client.check_closed()
+        end_tokens_of_removed_agents(state, self.config)
         changed = self.files.changed()
         contents: list[tuple[Settings, bytes | None]] = [(file, file.content()) for file in changed]
         before = follow_move(read_traces(state, name), self.layout, self.config.root)
@@ -279,12 +294,11 @@ class _Connecting:
         told = [Message("setup.connected", client=self.client.title, name=name)]
         if any(file.original is not None for file in changed):
             told.append(Message("setup.backups", folder=str(state.folder / "backups")))
-        if self.config.path in self.plan.changes and state.running():
-            told.append(Message("setup.reload_now"))
-        return [*told, self.client.then]
+        told += reload_gateway(state, self.config, self.files[self.config.path])
+        return [*told, self.client.then, Message("setup.open_console")]
 
 
 def _could_ask(connection: dict[str, object]) -> bool:
     """It holds no change now, and would with `confirm`, which the project's files and own images ignore."""
     asks = connection.get("confirm") or connection.get("confirm_risky")
-    return not asks and connection.get("kind") not in ("files", "images")
+    return not asks and connection.get("kind") not in NEVER_HELD

@@ -91,6 +91,7 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder
         plan.notes.append(Message("setup.no_record"))
 
     def apply() -> list[Message]:
+        client.check_closed()
         for file, _ in contents:
             back_up(state, client.name, file)
         write_all(contents)

@@ -120,8 +120,7 @@ def _entry_faults(survey: Survey, entry: dict[str, Any]) -> Iterator[Message]:
     yield from _launch_faults(Message("doctor.its_entry"), words, survey)
     if entry.get("enabled") is False or entry.get("disabled") is True:
         yield Message("doctor.entry_off")
-    written = entry.get(client.timeout_key)
-    limit = written * client.timeout_unit if isinstance(written, int | float) else client.timeout_seconds
+    limit = client.timeout_of(entry) or client.timeout_seconds
     agent = survey.config.agents.get((gateway_options(entry) or {}).get("agent", ""))
     if agent and limit and (agent.wait_seconds >= limit or not (agent.wait_seconds or client.timeout_key)):
         yield Message("doctor.gives_up", seconds=limit, wait=f"{agent.wait_seconds:g}")

@@ -15,7 +15,7 @@ def examine_evidence(connection: shapes.Connection) -> Iterator[Diagnosis]:
         yield Diagnosis("warning", subject, Message("looks.resends"), Message("looks.resends_advice"))
     for look in connection.get("unusable_looks", []):
         yield Diagnosis("warning", subject, Message("looks.unusable"), message_in(look, "advice"))
-    # These two are offers: leaving them off is no fault.
+    # Only the user switches these off, which is no fault.
     if connection.get("supports_evidence") and not connection.get("evidence"):
         advice = Message("looks.turn_on", key="evidence", table=table)
         yield Diagnosis("ok", subject, Message("looks.evidence_off"), advice)

@@ -22,15 +22,12 @@ from ..text.catalog import render
 from ..text.words import plain_spaces
 from ..upstream.oauth import Login
 from .backups import back_up, write_all
-from .plan import Plan, secret_reader
+from .plan import Plan, end_tokens_of_removed_agents, reload_gateway, secret_reader
 from .settings import Settings, read_if_present
 
 # Says which file a state was made for, so that deleting the file and starting again keeps the lock.
 ORIGIN = "origin"
-COMMENTED_KEYS = (
-    "id", "root", "listen", "confirm", "confirm_risky", "evidence", "restore_points",
-    "connections", "read_only", "mode", "wait_seconds",
-)  # fmt: skip
+COMMENTED_KEYS = "id root listen language confirm confirm_risky connections read_only mode wait_seconds"
 
 
 def unique(name: str, taken: Container[str], joint: str) -> str:
@@ -47,6 +44,17 @@ def _new_state(path: Path, home: Path) -> StateFolder:
     return StateFolder(home, unique(name if PROJECT_ID.fullmatch(name) else "project", taken, "-"))
 
 
+class _DraftVault(Vault):
+    """Also has the secrets that are not stored yet, so that a connection can be tried before the yes."""
+
+    def __init__(self, state: StateFolder) -> None:
+        super().__init__(state)
+        self.pending: dict[str, str] = {}
+
+    def get(self, name: str) -> str | None:
+        return self.pending.get(name) or super().get(name)
+
+
 class Draft:
     def __init__(self, path: Path, home: Path, language: str) -> None:
         self.plan, self._language = Plan(), language
@@ -56,16 +64,17 @@ class Draft:
         self.connections = dict(self.before.connections) if self.before else {}
         self.added: dict[str, Message] = {}
         """The new connections, each with where it comes from."""
-        self.vault = Vault(self.state)
+        self.vault = _DraftVault(self.state)
         self._stored = secret_reader(self.vault)
-        self.secrets: dict[str, str] = {}
+        self.secrets = self.vault.pending
         self.missing: dict[str, None] = {}
         self.logins: list[Login] = []
         """Those of other projects, to share."""
         self.file = Settings(path)
-        self.comments = {key: self.words(Message(f"setup.comment_{key}")) for key in COMMENTED_KEYS}
+        self.comments = {key: self.words(Message(f"setup.comment_{key}")) for key in COMMENTED_KEYS.split()}
         if not self.before:
             project = {"id": self.state.project_id, "root": ".", "listen": f"127.0.0.1:{free_port(home)}"}
+            project["language"] = language  # A client that starts the gateway may strip the system's.
             heading = self.words(Message("setup.heading"))
             self.file.text = f"{heading}\n{spell_table(('project',), project, self.comments)}"
             self.file.data = {"project": project}
@@ -112,6 +121,7 @@ class Draft:
         places = {name: self.vault.set(name, value) for name, value in self.secrets.items()}
         for login in self.logins:
             login.share_with(self.vault)
+        end_tokens_of_removed_agents(self.state, self.before)
         back_up(self.state, "init", self.file)
         write_all([(self.file, content)])
         try:
@@ -122,4 +132,4 @@ class Draft:
         for place in ("keyring", "file"):
             if names := tuple(name for name in places if places[name] == place):
                 told.append(Message(f"setup.secrets_in_{place}", names=names, folder=str(self.state.folder)))
-        return told
+        return told + reload_gateway(self.state, self.before, self.file)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..config.connectors import load_connectors
 from ..config.model import Agent, Profile
 from ..core.message import Message, verbatim
 from ..core.rules import strictest
@@ -17,7 +16,7 @@ from .entries import gateway_options, names_config
 from .importing import Importer
 from .known import CLIENTS, Client
 from .other_projects import OtherProject, other_projects
-from .plan import Plan
+from .plan import NEVER_HELD, Plan
 from .recognise import find_connection
 from .servers import ClientServers
 from .settings import Files
@@ -172,10 +171,9 @@ class _Gathering:
             draft.put_connection(self.files_connection, {"kind": "files"}, Message("setup.own_files"))
 
     def _set_switches(self) -> None:
-        """A copied connection keeps those that its owner set. The file tools need none."""
+        """A copied connection keeps those that its owner set. Files and images are never held."""
         draft, choices = self.draft, self.choices
-        connectors = load_connectors(draft.config())
-        servers = [name for name in draft.added if draft.connections[name].kind != "files"]
+        servers = [name for name in draft.added if draft.connections[name].kind not in NEVER_HELD]
         tables = {name: draft.file.table(("connections", name)) for name in servers}
         unheld = [
             name
@@ -186,16 +184,14 @@ class _Gathering:
         if risky is None and unheld and not choices.confirm:
             risky = choices.ask(Message("setup.ask_risky"), True, False)
         for name, table in tables.items():
-            wanted = {
-                "confirm_risky": risky,
-                "evidence": connectors[name].supports_evidence,
-                "restore_points": connectors[name].supports_restore_points,
-            }
             switches = {"confirm": choices.confirm or table.get("confirm", False)}
-            switches |= {key: True for key, is_on in wanted.items() if is_on and key not in table}
+            switches |= {"confirm_risky": True} if risky and "confirm_risky" not in table else {}
             draft.update_connection(name, switches)
         if risky and unheld:
             draft.show(Message("setup.holds_risky", names=tuple(unheld)))
+        buyers = tuple(name for name in draft.added if draft.connections[name].kind in ("meshy", "images"))
+        if buyers and (risky or choices.confirm):
+            self.plan.note(Message("setup.images_never_wait", names=buyers))
 
     def _offer_pins(self) -> None:
         draft, choices = self.draft, self.choices
@@ -210,7 +206,7 @@ class _Gathering:
             if island and (choices.pin or self._wants_pin(island)):
                 draft.file.set(("connections", name, "expected_project"), island)
                 draft.show(Message("setup.pins", name=name, island=island))
-            else:
+            elif choices.pin:
                 self.plan.note(Message("setup.could_pin", name=name))
 
     def _wants_pin(self, island: str) -> bool:
@@ -274,9 +270,9 @@ class _Gathering:
     def _apply(self) -> list[Message]:
         told = self.draft.write()
         steps = [f"ecluse secret set {name}" for name in self.draft.missing]
-        steps += ["ecluse reload"] if self.draft.state.running() else []
         steps += [f"ecluse connect {client.name}" for client in self.clients] or ["ecluse connect CLIENT"]
-        return [*told, Message("setup.next"), *(verbatim(f"  {step}") for step in [*steps, "ecluse doctor"])]
+        listed = (verbatim(f"  {step}") for step in [*steps, "ecluse doctor"])
+        return [*told, Message("setup.next"), *listed, Message("setup.open_console")]
 
 
 def _listed(profile: Profile) -> Message | tuple[str, ...]:

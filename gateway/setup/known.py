@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..core.message import Message
 from ..errors import EcluseError
@@ -13,6 +14,8 @@ from .clients.effective import Effective
 from .clients.gemini import Gemini
 from .clients.layout import Layout, Scope
 from .clients.vscode import VsCode
+
+NO_LIMIT_SECONDS = 7 * 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,17 @@ class Client:
     def agents(self) -> tuple[str, ...]:
         """The names that its agent may have, when nobody names one."""
         return (self.name, "claude") if self.name == "claude-code" else (self.name,)
+
+    def timeout_of(self, entry: dict[str, Any]) -> float | None:
+        """In seconds. People write `inf` or a row of nines for no limit."""
+        written = entry.get(self.timeout_key)
+        if not isinstance(written, int | float) or not written > 0:
+            return None
+        return min(written, NO_LIMIT_SECONDS / self.timeout_unit) * self.timeout_unit
+
+    def check_closed(self) -> None:
+        if self.effective.would_undo_edits():
+            raise EcluseError(Message("setup.quit_first", client=self.title))
 
     def layout(self, root: Path) -> Layout:
         return self.effective.layout_for(root)

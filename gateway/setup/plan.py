@@ -2,12 +2,21 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..client.operator import Operator
+from ..config.differences import version_of
+from ..config.model import Config, ConfigFile
 from ..core.message import Message
 from ..errors import EcluseError
+from ..home.state import StateFolder
 from ..home.vault import Vault
+from .settings import Settings
+
+# The kinds of connection that `confirm` does not hold.
+NEVER_HELD = ("files", "images")
 
 
 @dataclass
@@ -42,3 +51,21 @@ def secret_reader(vault: Vault) -> Callable[[str], str | None]:
         return known[name]
 
     return read
+
+
+def end_tokens_of_removed_agents(state: StateFolder, before: Config | None) -> None:
+    """An agent that is added must not get the token of an earlier one. A running gateway sees to it."""
+    if not state.running():
+        state.end_other_tokens(before.agents if before else ())
+
+
+def reload_gateway(state: StateFolder, before: Config | None, file: Settings) -> list[Message]:
+    """A running gateway takes the change that the user has just seen, unless the file holds others too."""
+    if not file.changed or not state.running():
+        return []
+    after = Config.model_construct(path=file.path, **dict(ConfigFile.model_validate(file.data)))
+    if before:
+        with suppress(EcluseError), Operator.local(file.path, state.home, events=False) as operator:
+            operator.request("config.reload", version=version_of(after), since=version_of(before))
+            return [Message("setup.reloaded")]
+    return [Message("setup.reload_now")]

@@ -81,8 +81,7 @@ class ClientServers:
         if below:
             next_one = self._server(name, below)
             server.hidden = [next_one, *next_one.hidden]
-        if isinstance(timeout := entry.get(self.client.timeout_key), int | float):
-            server.timeout_seconds = timeout * self.client.timeout_unit
+        server.timeout_seconds = self.client.timeout_of(entry) or 0
         try:
             self._check_backslashes(place, name)
             translation = Translation(effective, place, name, entry)

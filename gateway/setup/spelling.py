@@ -1,6 +1,7 @@
 """The entry and the hooks that `connect` writes, as each client spells them."""
 
 import math
+import os
 import re
 import shlex
 import sys
@@ -8,7 +9,7 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-from ..home.environment import NETWORK
+from ..home.environment import NETWORK, opt_outs
 from .entries import SERVER_NAME
 from .known import Client
 
@@ -36,7 +37,8 @@ def server_entry(client: Client, options: list[str], timeout: float, variables: 
         entry[client.timeout_key] = math.ceil(timeout) * round(1 / client.timeout_unit)
     if client.name == "codex":
         entry["required"] = True  # else it waits a second, and starts without the tools
-        entry["env_vars"] = [*(DESKTOP_VARIABLES if sys.platform == "linux" else ()), *NETWORK, *variables]
+        desktop = DESKTOP_VARIABLES if sys.platform == "linux" else ()
+        entry["env_vars"] = [*desktop, *NETWORK, *sorted(opt_outs(os.environ)), *variables]
     return entry
 
 

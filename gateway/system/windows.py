@@ -5,21 +5,27 @@ import sys
 if sys.platform == "win32":
     import ctypes
     import os
+    import subprocess
     import time
     import winreg
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterator, Mapping
     from contextlib import contextmanager, suppress
-    from functools import cache
+    from ctypes import wintypes
+    from functools import cache, partial
     from pathlib import Path
+    from typing import Any
 
     import pywintypes
     import win32api
     import win32con
+    import win32event
     import win32job
+    import win32process
     import win32security
 
     CREATE_SUSPENDED = win32con.CREATE_SUSPENDED
     KILL_ON_CLOSE = win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+    UNICODE_ENVIRONMENT, EXTENDED_STARTUP_INFO, PARENT_PROCESS = 0x400, 0x80000, 0x20000
     DACL = win32security.DACL_SECURITY_INFORMATION
     # Windows ends a process 5 seconds after its console closes, whatever it does.
     CLOSE_SECONDS = 5
@@ -74,14 +80,87 @@ if sys.platform == "win32":
         """From now on, a child ends with this process, unless it is started with leave to break away."""
         Job(KILL_ON_CLOSE | win32job.JOB_OBJECT_LIMIT_BREAKAWAY_OK).add(os.getpid())
 
-    @_as_os_error()
-    def is_in_a_job(pid: int) -> bool:
-        process = win32api.OpenProcess(win32con.PROCESS_QUERY_INFORMATION, False, pid)
-        return bool(win32job.IsProcessInJob(process, None))
+    class _StartupInfo(ctypes.Structure):
+        """STARTUPINFOEXW, of which only the first and the last field are used."""
+
+        _fields_ = (
+            ("size", wintypes.DWORD),
+            ("texts", wintypes.LPVOID * 3),
+            ("window", wintypes.DWORD * 9),
+            ("handles", wintypes.LPVOID * 4),
+            ("attributes", wintypes.LPVOID),
+        )
+
+    class Detached:
+        """A hidden process that the end of this one's job leaves running.
+
+        Codex puts its servers in a job that forbids leaving. A new process takes the jobs of the parent
+        that it is given, so it is then given one further up, such as the client itself.
+        """
+
+        @_as_os_error()
+        def __init__(self, command: list[str], env: Mapping[str, str], cwd: Path) -> None:
+            import psutil
+
+            self.returncode: int | None = None
+            start = partial(_start_suspended, subprocess.list2cmdline(command), env, cwd)
+            try:
+                self._process, thread = start(subprocess.CREATE_BREAKAWAY_FROM_JOB)
+            except PermissionError:
+                self._process, thread = start(0)
+            for parent in psutil.Process().parents() if self.is_in_a_job() else ():
+                with suppress(OSError, pywintypes.error):
+                    # It would also take that parent's account.
+                    if self.is_in_a_job() and user_sid(parent.pid) == user_sid():
+                        freer = start(subprocess.CREATE_BREAKAWAY_FROM_JOB, parent.pid)
+                        self.kill()
+                        self._process, thread = freer
+            win32process.ResumeThread(thread)
+
+        def is_in_a_job(self) -> bool:
+            return bool(win32job.IsProcessInJob(self._process, None))
+
+        def wait(self) -> None:
+            win32event.WaitForSingleObject(self._process, win32event.INFINITE)
+            self.returncode = win32process.GetExitCodeProcess(self._process)
+
+        def kill(self) -> None:
+            with suppress(pywintypes.error):
+                win32process.TerminateProcess(self._process, 1)
+
+    def _start_suspended(
+        line: str, env: Mapping[str, str], cwd: Path, flags: int, parent: int | None = None
+    ) -> tuple[Any, Any]:
+        """The handles of a process and of its thread. Neither Python nor pywin32 can name a parent."""
+        kernel, size = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_size_t
+
+        def check(succeeded: int) -> None:
+            if not succeeded:
+                raise ctypes.WinError(ctypes.get_last_error())
+
+        attributes = ctypes.create_string_buffer(256)
+        check(kernel.InitializeProcThreadAttributeList(attributes, 1, 0, ctypes.byref(size(len(attributes)))))
+        if parent:
+            opened = win32api.OpenProcess(win32con.PROCESS_CREATE_PROCESS, False, parent)
+            handle = wintypes.HANDLE(int(opened))
+            value = (size(PARENT_PROCESS), ctypes.byref(handle), size(ctypes.sizeof(handle)))
+            check(kernel.UpdateProcThreadAttribute(attributes, 0, *value, None, None))
+        startup = _StartupInfo(size=ctypes.sizeof(_StartupInfo), attributes=ctypes.addressof(attributes))
+        block = ctypes.create_unicode_buffer("".join(f"{name}={env[name]}\0" for name in sorted(env)))
+        # A hidden console, not none: each console program below would then open a window.
+        flags |= CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW | UNICODE_ENVIRONMENT | EXTENDED_STARTUP_INFO
+        words, made = ctypes.create_unicode_buffer(line), (wintypes.HANDLE * 4)()
+        check(
+            kernel.CreateProcessW(
+                None, words, None, None, 0, flags, block, str(cwd), ctypes.byref(startup), made
+            )
+        )
+        return pywintypes.HANDLE(made[0]), pywintypes.HANDLE(made[1])
 
     @_as_os_error()
-    def user_sid() -> str:
-        token = win32security.OpenProcessToken(win32api.GetCurrentProcess(), win32security.TOKEN_QUERY)
+    def user_sid(pid: int | None = None) -> str:
+        process = win32api.OpenProcess(win32con.PROCESS_QUERY_INFORMATION, False, pid or os.getpid())
+        token = win32security.OpenProcessToken(process, win32security.TOKEN_QUERY)
         user, _ = win32security.GetTokenInformation(token, win32security.TokenUser)
         return str(win32security.ConvertSidToStringSid(user))
 

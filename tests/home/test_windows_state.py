@@ -3,10 +3,12 @@
 import re
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
 from ecluse.home import state
+from ecluse.journal.points import PointStore
 from ecluse.system import files, sockets
 from ecluse.text.catalog import render
 from support.harness import free_port
@@ -60,3 +62,17 @@ def test_a_gateway_takes_its_port_again_right_after_a_kill(project):
     project.agent().listen()
     project.restart()
     assert project.agent().call("editor_build").state == "succeeded"
+
+
+def test_a_point_is_kept_once_a_scanner_lets_go_of_its_folder(tmp_path, monkeypatch):
+    store, rename, faults = PointStore(tmp_path / "points"), Path.rename, [PermissionError()] * 2
+
+    def scanned(source, target):
+        if faults:  # Wine renames a folder whatever is open in it.
+            raise faults.pop()
+        return rename(source, target)
+
+    (draft := store.begin("call")).joinpath("scene").write_bytes(b"kept")
+    monkeypatch.setattr(Path, "rename", scanned)
+    store.publish("call", draft, store.sync(draft, {}))
+    assert not faults and (store.get("call").folder / "scene").read_bytes() == b"kept"

@@ -85,7 +85,9 @@ def test_cursor_tells_its_user_in_the_projects_language_and_its_model_in_english
     told = fire(project, use("Shell", command="make") | {"hook_event_name": "preToolUse"}, "cursor")
     assert told["permission"] == "deny"
     assert "La passerelle ne répond pas" in told["user_message"]
-    assert told["agent_message"].startswith("Écluse: The gateway did not answer")
+    assert told["agent_message"].startswith(
+        f"Écluse: The gateway did not answer for the project in {project.root}"
+    )
 
 
 def test_a_call_is_still_denied_when_the_catalog_cannot_be_read(monkeypatch, tmp_path, capfd):

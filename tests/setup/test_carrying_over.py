@@ -251,10 +251,14 @@ def test_what_another_folder_loses_with_a_users_entry_is_named(creator):
     assert "Codex will not start in that folder" in printed and "no longer apply" in printed
 
 
-def test_rules_on_files_that_the_file_tools_ignore_are_named(creator):
-    put(creator, claude("deny", "Read(./.env)") | {".mcp.json": {}})
+@pytest.mark.parametrize(("rule", "reads"), [("Read(./notes/**)", False), ("Edit(./*.verse)", True)])
+def test_the_file_tools_are_no_way_around_a_clients_rules_on_files(creator, rule, reads):
+    put(creator, claude("deny", rule) | {".mcp.json": {}})
     creator.run("init", "--files")
-    assert "Read(./.env)" in creator.run("connect", "claude-code", "--dry-run")
+    assert rule in creator.run("connect", "claude-code", "--yes")
+    grant = creator.config.profiles["claude-code"].grant(["files"])
+    allowed = [grant.allows("files", f"fs_{tool}") for tool in ("list", "read", "search", "write", "edit")]
+    assert allowed == [True, reads, reads, False, False]
 
 
 @pytest.mark.parametrize(

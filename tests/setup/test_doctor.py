@@ -134,8 +134,8 @@ def test_resending_unusable_looks_and_switches_that_are_off_are_reported(project
     balances = [{ tool = "Look", field = "credits" }]
     """
     (path := project.folder / "rules.toml").write_text(rules)
-    project.stub("editor", rules=str(path))
-    project.stub("blender", [tool("execute_blender_code")], kind="blender", evidence=True)
+    project.stub("editor", rules=str(path), evidence=False)
+    project.stub("blender", [tool("execute_blender_code")], kind="blender")
     project.stub("plain")
     project.save()
     findings = examine(project)
@@ -152,7 +152,7 @@ def test_resending_unusable_looks_and_switches_that_are_off_are_reported(project
 def test_restore_points_are_offered_in_french_too():
     connection = {"name": "mon île", "supports_restore_points": True, "restore_points": False}
     (offer,) = examine_evidence(connection)
-    assert 'ajoutez restore_points = true sous [connections."mon île"]' in render(offer.advice, "fr")
+    assert 'écrivez restore_points = true sous [connections."mon île"]' in render(offer.advice, "fr")
     assert not list(examine_evidence(connection | {"restore_points": True}))
 
 

@@ -190,7 +190,7 @@ def test_a_windows_path_with_single_backslashes_is_explained(creator, client, pa
     creator.write(creator.place(client).path, texts[client].replace("PATH", path))
     printed = creator.run("init")
     assert "backslashes of a Windows path" in printed
-    assert (f"'{path}'" if client == "codex" else json.dumps(path, ensure_ascii=False)) in printed
+    assert ("single quotes" if client == "codex" else "each one twice") in printed
     assert not creator.config.connections
 
 

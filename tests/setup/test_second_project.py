@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from ecluse.config.connectors import load_connectors
 from ecluse.home.vault import Vault
 from ecluse.setup.entries import installed_hooks, options_of
 from ecluse.setup.settings import Settings
@@ -147,11 +146,8 @@ def test_yes_keeps_the_released_defaults_as_does_saying_no(creator, answers, wor
 def test_evidence_and_restore_points_are_on_where_the_connector_has_them(creator):
     creator.has("codex", uefn={"command": "uefn-mcp"}, notes={"command": "notes"})
     creator.run("init")
-    config = creator.config
-    for name, connector in load_connectors(config).items():
-        assert config.connections[name].evidence == connector.supports_evidence
-        assert config.connections[name].restore_points == connector.supports_restore_points
-    assert config.connections["uefn"].evidence and not config.connections["notes"].evidence
+    assert all(each.evidence and each.restore_points for each in creator.config.connections.values())
+    assert "evidence" not in creator.path.read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -160,11 +156,11 @@ def test_evidence_and_restore_points_are_on_where_the_connector_has_them(creator
 )
 def test_the_open_island_is_pinned_if_it_is_this_projects(creator, real_trials, island, word, pinned):
     editor = creator.write(creator.root.parent / "editor.py", EDITOR)
-    listed = json.dumps([tool("get_project_info", True)])
-    creator.has("codex", uefn={"command": sys.executable, "args": [str(editor), listed, island]})
+    listed, key = json.dumps([tool("get_project_info", True)]), {"UEFN_TOKEN": "hunter2-Swordfish"}
+    creator.has("codex", uefn={"command": sys.executable, "args": [str(editor), listed, island], "env": key})
     printed = creator.run("init", word)
     assert creator.config.connections["uefn"].expected_project == pinned
-    assert ("ecluse init --pin" in printed) == (pinned is None)
+    assert ("only in the island" in printed) == (pinned is not None)
 
 
 EDITOR = """
@@ -205,9 +201,8 @@ def test_set_up_speaks_the_systems_language_then_the_projects(creator, monkeypat
     monkeypatch.setenv("LANGUAGE", "fr")
     creator.has("codex", meshy=MESHY)
     assert "la connexion" in creator.run("init") and "le dossier du projet" in creator.path.read_text("utf-8")
+    monkeypatch.delenv("LANGUAGE")  # as a client does
     refused = creator.run("connect", "codex", "--scope", "all", status=1)
     assert "accepte project ou user" in refused and "U+" not in refused
-    creator.write(
-        creator.path, creator.path.read_text("utf-8").replace("[project]", '[project]\nlanguage = "en"')
-    )
+    creator.write(creator.path, creator.path.read_text("utf-8").replace('language = "fr"', 'language = "en"'))
     assert "Codex is connected" in creator.run("connect", "codex", "--yes")

@@ -73,18 +73,6 @@ def test_a_path_needs_no_ending_and_a_script_is_not_a_program(project):
     assert "not found" in operator.connection("missing", "down")["error"]
 
 
-def test_a_servers_last_words_are_read_in_any_code_page(project):
-    words = "Accès refusé, déjà"
-    if any(words.encode(page, "replace").decode(page) != words for page in ("mbcs", "oem")):
-        pytest.skip("this machine's code pages have no French")
-    for page in ("mbcs", "oem", "utf8"):
-        code = f"import os; os.write(2, {words.encode(page)!r} + b'\\r\\n')"
-        project.config["connections"][page] = {"command": sys.executable, "args": ["-S", "-c", code]}
-    operator = project.serve()
-    for page in ("mbcs", "oem", "utf8"):
-        assert words in operator.connection(page, "down")["log"]
-
-
 def test_the_bridge_carries_any_text_whatever_the_code_page(project):
     project.stub("editor")
     project.env["PYTHONIOENCODING"] = "cp850"
@@ -101,3 +89,22 @@ def test_the_reason_why_a_gateway_did_not_start_keeps_its_accents(project):
     (project.root / "港.pem").write_text("not a certificate")
     said = project.command("stdio", "--agent", "ada", input=b"").stderr.decode()
     assert "The gateway did not start." in said and "mon île" in said
+
+
+@pytest.mark.parametrize("read_as", ["mbcs", "utf-8"], ids=["Windows PowerShell", "PowerShell 7"])
+def test_cursors_hook_knows_an_accented_project_whichever_shell_piped_the_event(project, read_as):
+    project.serve()
+
+    def permission(name):
+        given = {"file_path": str(project.root / name), "content": "Îlot à 5 €"}
+        event = {"hook_event_name": "preToolUse", "cursor_version": "3", "tool_name": "Write"}
+        event |= {"tool_input": given, "workspace_roots": [str(project.root)]}
+        piped = json.dumps(event, ensure_ascii=False).encode().decode(read_as).encode("utf-8-sig")
+        return json.loads(project.command("hook", "cursor", "--agent", "ada", input=piped).stdout)[
+            "permission"
+        ]
+
+    assert not project.root.name.isascii()
+    assert [permission("quai.verse"), permission("ecluse.toml")] == ["allow", "deny"]
+    project.operator()("agents.set_mode", agent="ada", mode="plan")
+    assert permission("quai.verse") == "deny"

@@ -1,7 +1,6 @@
 """What ends with what on Windows."""
 
 import asyncio
-import errno
 import signal
 import socket
 import subprocess
@@ -19,11 +18,6 @@ KILL_ON_CLOSE, BREAKAWAY_OK = 0x2000, 0x800
 
 def ended(*pids):
     until(lambda: not any(map(psutil.pid_exists, pids)), "processes to end")
-
-
-def refuses(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
 
 
 def server_and_child(project, agent):
@@ -68,8 +62,10 @@ def test_the_descendants_of_a_server_that_died_end_too(project):
     ended(*pids)
 
 
-def test_the_gateway_outlives_its_clients_job_and_process_tree(project):
-    ada, job = bridge_in_a_job(project, KILL_ON_CLOSE | BREAKAWAY_OK)
+@pytest.mark.parametrize("may_leave", [BREAKAWAY_OK, 0], ids=["may leave", "as in Codex"])
+def test_the_gateway_outlives_its_clients_job_and_process_tree(project, may_leave):
+    ada, job = bridge_in_a_job(project, KILL_ON_CLOSE | may_leave)
+    assert "ecluse serve" not in project.log.read_text("utf-8")
     started = project.state.running()
     tree = [each.pid for each in psutil.Process(ada.process.pid).children(recursive=True)]
     assert tree and started.pid not in tree
@@ -78,18 +74,6 @@ def test_the_gateway_outlives_its_clients_job_and_process_tree(project):
     ada.close()
     assert project.stdio_agent("bob").call("editor_look").state == "succeeded"
     assert project.state.running() == started
-
-
-def test_in_a_job_that_forbids_leaving_the_gateway_starts_and_says_so(project):
-    ada, job = bridge_in_a_job(project, KILL_ON_CLOSE)
-    started, bob = project.state.running(), project.stdio_agent("bob")
-    assert ada.call("editor_build").state == "succeeded"
-    assert "ecluse serve" in project.log.read_text("utf-8")
-    job.close()
-    ended(started.pid)
-    until(lambda: refuses(started.port), "its port, which outlasts it for a moment, to close")
-    ada.close()
-    assert bob.call("editor_look").state == "succeeded"
 
 
 @pytest.mark.parametrize("event", ["CTRL_C_EVENT", "CTRL_BREAK_EVENT"])

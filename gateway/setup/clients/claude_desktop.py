@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import psutil
+
 from .effective import Effective
 from .layout import Layout, Place, applications
 
@@ -18,3 +20,11 @@ class ClaudeDesktop(Effective):
         files = [folder / "claude_desktop_config.json" for folder in (*packaged, applications() / "Claude")]
         chosen = next((file for file in files if file.is_file()), files[0])
         return Layout((Place(chosen, ("mcpServers",), "user"),), {}, chosen.parent)
+
+    @staticmethod
+    def would_undo_edits() -> bool:
+        """Its helper processes name its folder. Their own name would also fit Claude Code."""
+        folders = (applications() / "Claude", ClaudeDesktop.layout_for(Path()).folder)
+        marks = [f"--user-data-dir={folder} " for folder in folders]
+        lines = (" ".join(each.info["cmdline"] or ()) + " " for each in psutil.process_iter(["cmdline"]))
+        return any(mark in line for line in lines for mark in marks)

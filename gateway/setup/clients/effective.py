@@ -67,6 +67,11 @@ class Effective:
     def layout_for(root: Path) -> Layout:
         raise NotImplementedError
 
+    @staticmethod
+    def would_undo_edits() -> bool:
+        """Whether it is running, with settings in memory that it would write back."""
+        return False
+
     def environment(self) -> dict[str, str]:
         return dict(os.environ)
 
