@@ -28,7 +28,7 @@ from pathlib import Path  # noqa: E402
 # From the source beside this file, since nothing is installed yet. These need only the standard library.
 from gateway.core.message import Message, about  # noqa: E402
 from gateway.errors import os_cause  # noqa: E402
-from gateway.text.voice import say  # noqa: E402
+from gateway.text.printing import say  # noqa: E402
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"

@@ -10,7 +10,7 @@ import typer
 from ..core.message import Message, sentences
 from ..errors import EcluseError
 from ..home.state import find_config
-from ..text.voice import language, say, spoken
+from ..text.printing import language, say, spoken
 from .context import ConfigOption, HomeOption, project_state
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from .. import __version__
 from ..core.message import Message
 from ..errors import EcluseError, os_cause
 from ..home.language import project_language
-from ..text.voice import complain, speak
+from ..text.printing import complain, speak
 from .context import ConfigOption, HomeOption
 from .help import Group, with_pages
 from .usage import explain_usage

@@ -8,7 +8,7 @@ import typer
 
 from ..core.message import Message
 from ..errors import EcluseError
-from ..text.voice import speak
+from ..text.printing import speak
 from .context import ConfigOption, HomeOption
 from .usage import keyword
 

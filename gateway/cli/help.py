@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from ..core.message import Message
 from ..text.catalog import knows
-from ..text.voice import spoken
+from ..text.printing import spoken
 
 Rows = list[tuple[str, str]]
 

@@ -15,7 +15,7 @@ from ..core.message import Message
 from ..errors import EcluseError
 from ..terminal.health import health_name, trouble
 from ..terminal.sign_in import connected
-from ..text.voice import language
+from ..text.printing import language
 from ..text.words import Words, message_in, visible
 from .context import ConfigOption, HomeOption, JsonOption
 

@@ -15,7 +15,7 @@ from ..errors import EcluseError
 from ..home.state import find_config
 from ..terminal.keys import is_yes, keyboard
 from ..terminal.sign_in import Dialer, session
-from ..text.voice import language
+from ..text.printing import language
 from .context import ConfigOption, HomeOption, project_state
 from .usage import BadUsage, either, keyword
 

@@ -12,7 +12,7 @@ from ..core.rules import MODES
 from ..errors import EcluseError
 from ..home.state import StateFolder, find_config, find_home, locate
 from ..terminal.health import fault_name, health_name, trouble
-from ..text.voice import complain, say, speak
+from ..text.printing import complain, say, speak
 from ..text.words import message_in
 from .context import ConfigOption, HomeOption, JsonOption, config_or_new, project_state
 

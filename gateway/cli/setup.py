@@ -9,7 +9,7 @@ from ..core.message import Message
 from ..errors import EcluseError
 from ..home.language import project_language
 from ..home.state import find_config, find_home, locate
-from ..text.voice import language, say, speak
+from ..text.printing import language, say, speak
 from .context import ConfigOption, HomeOption, JsonOption, config_or_new
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from ..core.message import Message
 from ..errors import EcluseError
 from ..home.state import StateFolder, find_config
 from ..terminal.sign_in import TOKEN_VARIABLE, ask_passphrase, at_keyboard, connected
-from ..text.voice import say, spoken
+from ..text.printing import say, spoken
 from .context import ConfigOption, HomeOption, project_state
 
 commands = typer.Typer()

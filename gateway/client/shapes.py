@@ -253,7 +253,7 @@ class RestorePreview(TypedDict):
     not_undone_code: list[MessageCode]
 
 
-def is_belied(call: Mapping[str, Any]) -> bool:
+def is_done_after_all(call: Mapping[str, Any]) -> bool:
     """Whether a late answer succeeded, though the inspection says that nothing was applied."""
     inspection = call.get("inspection") or {}
     return bool(call.get("late_success")) and inspection.get("outcome") == "not_applied"

@@ -14,7 +14,7 @@ from ..core.message import Message, verbatim
 from ..core.probes import Probe
 from ..core.replies import Replies, ReplyRule, Wrapper
 from ..core.rulebook import Rule, Rulebook
-from ..core.surveys import Balance, Look, Survey
+from ..core.surveys import Balance, Query, Survey
 from .model import Config
 from .rule_file import (
     DescriberTable,
@@ -64,12 +64,12 @@ def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
         surveys=tuple(survey for file in tables for survey in _surveys(file)),
         own_looks=_tools_looked_with(tables[0]) if own_rules else (),
         balances=tuple(
-            Balance(Look(table.tool, table.arguments), table.field)
+            Balance(Query(table.tool, table.arguments), table.field)
             for file in tables
             for table in file.balances
         ),
-        pictures=tuple(Look(table.tool, table.arguments) for file in tables for table in file.pictures),
-        presence=tuple(Look(table.tool, table.arguments) for file in tables for table in file.presence),
+        pictures=tuple(Query(table.tool, table.arguments) for file in tables for table in file.pictures),
+        presence=tuple(Query(table.tool, table.arguments) for file in tables for table in file.presence),
         probes=tuple(_probe(table) for file in tables for table in file.project),
     )
 
@@ -143,7 +143,7 @@ def _surveys(file: RuleFile) -> list[Survey]:
 def _file_survey(table: FileSurveyTable) -> FileSurvey:
     edit = Edit(table.content, table.old, table.new, table.every, (table.path, *table.other_arguments))
     return FileSurvey(
-        look=Look(table.tool, table.arguments),
+        look=Query(table.tool, table.arguments),
         tools=Names.of(table.names or ["*"]),
         operations=Names.of(table.operations) if table.operations else None,
         when=_when(table),
@@ -157,11 +157,11 @@ def _file_survey(table: FileSurveyTable) -> FileSurvey:
     )
 
 
-def _look(table: SurveyTable | ProjectTable) -> Look:
+def _look(table: SurveyTable | ProjectTable) -> Query:
     if not table.script:
-        return Look(table.tool, table.arguments)
+        return Query(table.tool, table.arguments)
     arguments = {**table.arguments, table.script_argument: built_in_script(table.script)}
-    return Look(table.tool, arguments, is_script=True)
+    return Query(table.tool, arguments, is_script=True)
 
 
 def _probe(table: ProjectTable) -> Probe:

@@ -225,7 +225,7 @@ class Call(NamedTuple):
         return json.loads(self.inspection)["outcome"] if self.inspection else None
 
     @property
-    def is_belied(self) -> bool:
+    def is_done_after_all(self) -> bool:
         """Whether a late answer succeeded, though the inspection says that nothing was applied."""
         return self.finding == "not_applied" and bool(self.late_success)
 

@@ -10,7 +10,7 @@ from .matching import Names, Scalar, meets
 from .message import Message
 from .probes import Probe
 from .server import Server
-from .surveys import Look, Plan
+from .surveys import Query, SurveyPlan
 
 Effect = Literal["read", "mutating"]
 ReplyMeaning = Literal["not_sent", "unknown", "tool_error", "not_bought"]
@@ -129,7 +129,7 @@ class Connector:
         """Whether a reply tells that the editor behind the server is closed."""
         return False
 
-    def presence_look(self, tools: Collection[str]) -> Look | None:
+    def presence_look(self, tools: Collection[str]) -> Query | None:
         """A light read that needs the editor."""
         return None
 
@@ -146,11 +146,11 @@ class Connector:
 
     def survey_plan(
         self, tool: str, arguments: Mapping[str, Any], paid: bool, tools: Collection[str]
-    ) -> Plan:
+    ) -> SurveyPlan:
         """What to look at around a mutation, on a server that has `tools`."""
-        return Plan()
+        return SurveyPlan()
 
-    def looks(self, tools: Collection[str]) -> list[Look]:
+    def looks(self, tools: Collection[str]) -> list[Query]:
         """Every request that the gateway may make by itself, on a server that has `tools`."""
         return []
 

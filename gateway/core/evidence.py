@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from .message import Message
-from .surveys import Items, Plan, Survey, comparable, left_unread
+from .surveys import Items, Survey, SurveyPlan, comparable, left_unread
 
 Verdict = Literal["pending", "changed", "unchanged", "inconclusive"]
 
@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
     def is_empty(self) -> bool:
         return not self.lists and self.balance is None
 
-    def filled(self, plan: Plan, results: Mapping[str, Any]) -> "Snapshot":
+    def filled(self, plan: SurveyPlan, results: Mapping[str, Any]) -> "Snapshot":
         """With what the results of a plan's looks hold."""
         lists = {survey.id: survey.read(results.get(survey.look.key, {})) for survey in plan.surveys}
         balance = plan.balance.read(results.get(plan.balance.look.key, {})) if plan.balance else None
@@ -137,13 +137,13 @@ def counted(part: Part, kind: str) -> Message:
     return Message(f"evidence.{part.unit}_{kind}", count=part.counts[kind])
 
 
-def first_look(plan: Plan, before: Snapshot, problem: Message | None) -> Evidence:
+def first_look(plan: SurveyPlan, before: Snapshot, problem: Message | None) -> Evidence:
     """With nothing to compare with, a second survey could prove nothing."""
     verdict: Verdict = "inconclusive" if before.is_empty else "pending"
     return Evidence(verdict, before.began_at, before.at, surveyed=bool(plan.surveys), problem=problem)
 
 
-def compare(plan: Plan, before: Snapshot, after: Snapshot) -> Evidence:
+def compare(plan: SurveyPlan, before: Snapshot, after: Snapshot) -> Evidence:
     seen: dict[str, dict[str, list[str]]] = {}
     surveys = {survey.id: survey for survey in plan.surveys}
     whole = [survey for id, survey in surveys.items() if id in before.lists and id in after.lists]

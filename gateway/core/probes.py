@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .matching import objects_in, texts_at
-from .surveys import Look, object_at
+from .surveys import Query, object_at
 
 Tells = Literal["name", "island", "level", "file"]
 # A reply may be of any size, but not one that names a project.
@@ -15,7 +15,7 @@ LONGEST_REPLY, LONGEST_NAME = 64 * 1024, 4096
 
 @dataclass(frozen=True, slots=True)
 class Probe:
-    look: Look
+    look: Query
     path: str
     patterns: tuple[re.Pattern[str], ...]
     tells: Tells = "name"

@@ -12,7 +12,7 @@ from .message import Message
 from .probes import Probe
 from .replies import Replies
 from .server import Server
-from .surveys import Balance, Look, Plan, Survey
+from .surveys import Balance, Query, Survey, SurveyPlan
 
 UNCLEAR = Ruling(
     "mutating",
@@ -56,8 +56,8 @@ class Rulebook(Connector):
     probes: tuple[Probe, ...] = ()
     surveys: tuple[Survey, ...] = ()
     balances: tuple[Balance, ...] = ()
-    pictures: tuple[Look, ...] = ()
-    presence: tuple[Look, ...] = ()
+    pictures: tuple[Query, ...] = ()
+    presence: tuple[Query, ...] = ()
     _described: dict[tuple[str, str], Effect] = field(default_factory=dict, init=False, repr=False)
     _judged: dict[tuple[str, str | None], Ruling] = field(default_factory=dict, init=False, repr=False)
 
@@ -118,7 +118,7 @@ class Rulebook(Connector):
         rule, _ = self.replies.match(tool, self.judge(tool, arguments).operation, reply, self.server)
         return bool(rule and rule.closed)
 
-    def presence_look(self, tools: Collection[str]) -> Look | None:
+    def presence_look(self, tools: Collection[str]) -> Query | None:
         return next((look for look in self.presence if look.tool in tools), None)
 
     def observe(self, tool: str, arguments: Mapping[str, Any], result: Mapping[str, Any]) -> None:
@@ -145,18 +145,18 @@ class Rulebook(Connector):
 
     def survey_plan(
         self, tool: str, arguments: Mapping[str, Any], paid: bool, tools: Collection[str]
-    ) -> Plan:
+    ) -> SurveyPlan:
         operation = self.judge(tool, arguments).operation
         covering = (each for each in self._surveys_on(tools) if each.covers(tool, operation, arguments))
         surveys = tuple(filter(None, (each.for_call(arguments) for each in covering)))
         balances = (each for each in self.balances if paid and each.look.tool in tools)
         pictures = (each for each in self.pictures if surveys and each.tool in tools)
-        return Plan(surveys, next(balances, None), next(pictures, None))
+        return SurveyPlan(surveys, next(balances, None), next(pictures, None))
 
     def _surveys_on(self, tools: Collection[str]) -> list[Survey]:
         return [each for each in self.surveys if all(name in tools for name in (each.look.tool, *each.needs))]
 
-    def looks(self, tools: Collection[str]) -> list[Look]:
+    def looks(self, tools: Collection[str]) -> list[Query]:
         looks = [survey.look for survey in self._surveys_on(tools)]
         looks += [balance.look for balance in self.balances if balance.look.tool in tools]
         looks += [look for look in (*self.pictures, *self.presence) if look.tool in tools]

@@ -22,7 +22,7 @@ REST = ""
 """The name of a script's item for all that its lists do not hold."""
 
 
-class Look(NamedTuple):
+class Query(NamedTuple):
     """One request. `is_script` marks a built-in connector's fixed script, which only looks."""
 
     tool: str
@@ -38,7 +38,7 @@ class Look(NamedTuple):
 class Survey:
     """`tools`, `operations` and `when` choose the mutations that it is for. The rest reads its reply."""
 
-    look: Look
+    look: Query
     tools: Names
     items: str = ""
     key: str = ""
@@ -98,7 +98,7 @@ class Survey:
 
 @dataclass(frozen=True, slots=True)
 class Balance:
-    look: Look
+    look: Query
     field: str
 
     def read(self, result: Mapping[str, Any]) -> float | None:
@@ -109,15 +109,15 @@ class Balance:
         return None
 
 
-class Plan(NamedTuple):
+class SurveyPlan(NamedTuple):
     """What is looked at around one mutation."""
 
     surveys: tuple[Survey, ...] = ()
     balance: Balance | None = None
-    picture: Look | None = None
+    picture: Query | None = None
     """Taken apart from the rest, while the server has nothing else to do."""
 
-    def looks(self) -> list[Look]:
+    def looks(self) -> list[Query]:
         """Each request once. The balance goes first, since a list is more likely to be slow."""
         wanted = [self.balance.look] if self.balance else []
         wanted += [survey.look for survey in self.surveys]

@@ -17,7 +17,7 @@ import anyio
 from ..core.calls import Call
 from ..core.evidence import PICTURES
 from ..core.matching import MOST_ITEMS
-from ..core.surveys import Items, Plan
+from ..core.surveys import Items, SurveyPlan
 from ..journal.engine import JournalError
 from ..journal.payloads import SPARE
 from ..journal.transaction import Transaction
@@ -56,7 +56,7 @@ class Scene:
     """From since it started."""
     left_as: Lists | None = None
     """Its second survey, until a picture has matched it."""
-    wanted: Plan | None = None
+    wanted: SurveyPlan | None = None
     is_watched: bool = False
     moves: int = 0
 
@@ -65,8 +65,8 @@ class Photographer:
     def __init__(
         self,
         context: Context,
-        plan_for: Callable[[Connection, str, Json], Plan | None],
-        survey: Callable[[Turn, Link, Plan], Awaitable[Lists]],
+        plan_for: Callable[[Connection, str, Json], SurveyPlan | None],
+        survey: Callable[[Turn, Link, SurveyPlan], Awaitable[Lists]],
     ) -> None:
         self._context, self._plan_for, self._survey = context, plan_for, survey
         self._scenes: defaultdict[str, Scene] = defaultdict(Scene)
@@ -86,7 +86,7 @@ class Photographer:
             arguments = wire.member(tracked.params, "arguments")
             self._want(call.connection, self._plan_for(connection, call.upstream_tool, arguments))
 
-    def surveyed(self, call: Call, plan: Plan, before: Lists, after: Lists) -> None:
+    def surveyed(self, call: Call, plan: SurveyPlan, before: Lists, after: Lists) -> None:
         """A call's evidence is in the journal."""
         scene = self._scenes[call.connection]
         if scene.last_call != call.id:
@@ -98,7 +98,7 @@ class Photographer:
             scene.left_as = after
             self._want(call.connection, plan)
 
-    def _want(self, name: str, plan: Plan | None) -> None:
+    def _want(self, name: str, plan: SurveyPlan | None) -> None:
         if not plan or not plan.picture:
             return
         scene = self._scenes[name]

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import anyio
 
 from ..core.message import Message
-from ..core.surveys import Look
+from ..core.surveys import Query
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
 from ..upstream.link import Declined, Link, NotSent
@@ -20,7 +20,7 @@ _answered: WeakKeyDictionary[Turn, set[str]] = WeakKeyDictionary()
 _left_out_until: WeakKeyDictionary[Connection, dict[str, float]] = WeakKeyDictionary()
 
 
-async def run_script(turn: Turn, link: Link, look: Look, name: str = "") -> Json:
+async def run_script(turn: Turn, link: Link, look: Query, name: str = "") -> Json:
     """It gets two tries: after an editor restarts, a server's first request fails on its old socket.
 
     One under which the editor died is left out for a while, with `Declined`, so that the next call does not
@@ -45,7 +45,7 @@ async def run_script(turn: Turn, link: Link, look: Look, name: str = "") -> Json
     return result
 
 
-async def _twice(turn: Turn, link: Link, look: Look) -> Json:
+async def _twice(turn: Turn, link: Link, look: Query) -> Json:
     with suppress(NotSent):
         return await sending.look(turn, link, look)
     return await sending.look(turn, link, look)

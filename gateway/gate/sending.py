@@ -13,7 +13,7 @@ import anyio
 from ..config.syntax_hints import dotted
 from ..core.calls import Call
 from ..core.message import Message
-from ..core.surveys import Look
+from ..core.surveys import Query
 from ..errors import ExplainedError
 from ..protocol import wire
 from ..protocol.headers import argument_headers
@@ -50,7 +50,7 @@ async def send_request(turn: Turn, link: Link, method: str, params: Json, listen
     return await link.request(method, params, listener)
 
 
-async def look(turn: Turn, link: Link, look: Look) -> Json:
+async def look(turn: Turn, link: Link, look: Query) -> Json:
     """The result of a read of the gate's own, unrecorded. Raises `NotARead`, `NotSent` or `Lost`."""
     connection = turn.connection
     if objection := _objection(connection, look):
@@ -64,7 +64,7 @@ async def look(turn: Turn, link: Link, look: Look) -> Json:
     return await asyncio.shield(request)
 
 
-async def _ask(connection: Connection, link: Link, look: Look) -> Json:
+async def _ask(connection: Connection, link: Link, look: Query) -> Json:
     seconds = connection.classify(look.tool, dict(look.arguments)).timeout_seconds
     with anyio.move_on_after(seconds):
         reply = await link.request("tools/call", {"name": look.tool, "arguments": look.arguments})
@@ -91,7 +91,7 @@ def note_presence(
         editor.doubt()  # Some tools do without the editor.
 
 
-def _objection(connection: Connection, look: Look) -> NotARead | None:
+def _objection(connection: Connection, look: Query) -> NotARead | None:
     found = connection.classify(look.tool, dict(look.arguments))
     if look.is_script or found.effect == "read":
         return None

@@ -11,7 +11,7 @@ import anyio
 from ..core.calls import Call
 from ..core.evidence import Evidence, Snapshot, compare, first_look
 from ..core.message import Message
-from ..core.surveys import Items, Look, Plan
+from ..core.surveys import Items, Query, SurveyPlan
 from ..journal.engine import JournalError
 from ..journal.records import JournalEvent
 from ..protocol.wire import Json
@@ -39,12 +39,12 @@ class Taken(NamedTuple):
 
 
 class FirstSurvey(NamedTuple):
-    plan: Plan
+    plan: SurveyPlan
     snapshot: Snapshot
     evidence: Evidence
 
 
-def plan_for(connection: Connection, tool: str, arguments: Json) -> Plan | None:
+def plan_for(connection: Connection, tool: str, arguments: Json) -> SurveyPlan | None:
     if not connection.settings.evidence:
         return None
     found = connection.classify(tool, arguments)
@@ -63,7 +63,7 @@ class Surveyor:
         self._photographer = Photographer(context, plan_for, self._lists)
         context.mirror.followers.append(self._on_event)
 
-    async def before(self, turn: Turn, link: Link, plan: Plan) -> FirstSurvey:
+    async def before(self, turn: Turn, link: Link, plan: SurveyPlan) -> FirstSurvey:
         snapshot, problem, _ = await self.take(turn, link, plan)
         return FirstSurvey(plan, snapshot, first_look(plan, snapshot, problem))
 
@@ -72,7 +72,7 @@ class Surveyor:
         with suppress(JournalError):
             await self._record(tracked.call, first.plan, first.snapshot, taken)
 
-    async def take(self, turn: Turn, link: Link, plan: Plan) -> Taken:
+    async def take(self, turn: Turn, link: Link, plan: SurveyPlan) -> Taken:
         """Never raises: a survey that fails stops nothing."""
         context = self._context
         began_at, seq = context.journal.now(), context.mirror.seq
@@ -92,10 +92,10 @@ class Surveyor:
             problem = Message("evidence.not_whole")
         return Taken(snapshot, problem, answered)
 
-    async def _lists(self, turn: Turn, link: Link, plan: Plan) -> Mapping[str, Items]:
-        return (await self.take(turn, link, Plan(plan.surveys))).snapshot.lists
+    async def _lists(self, turn: Turn, link: Link, plan: SurveyPlan) -> Mapping[str, Items]:
+        return (await self.take(turn, link, SurveyPlan(plan.surveys))).snapshot.lists
 
-    async def _look(self, turn: Turn, link: Link, look: Look) -> Json:
+    async def _look(self, turn: Turn, link: Link, look: Query) -> Json:
         seconds = self._context.limits.survey_seconds
         with anyio.move_on_after(seconds):
             if look.is_script:
@@ -103,7 +103,7 @@ class Surveyor:
             return await sending.look(turn, link, look)
         raise Lost(Message("evidence.too_slow", seconds=seconds), "timeout")
 
-    async def _record(self, call: Call, plan: Plan, before: Snapshot, taken: Taken) -> None:
+    async def _record(self, call: Call, plan: SurveyPlan, before: Snapshot, taken: Taken) -> None:
         evidence = await anyio.to_thread.run_sync(compare, plan, before, taken.snapshot)
         evidence = evidence._replace(problem=taken.problem)
         # One that a power cut loses is taken again, or reads as inconclusive.
@@ -155,23 +155,25 @@ class Surveyor:
         if taken.answered or not patient:
             await self._record(call, plan, Snapshot.from_stored(stored), taken)
 
-    async def _take_outside_a_call(self, call: Call, arguments: Json, patient: bool) -> tuple[Plan, Taken]:
+    async def _take_outside_a_call(
+        self, call: Call, arguments: Json, patient: bool
+    ) -> tuple[SurveyPlan, Taken]:
         context = self._context
         now = context.journal.now()
         nothing = Snapshot(now, now, context.mirror.seq, {})
         connection = context.upstreams.with_id(call.connection_id)
         if not connection:
-            return Plan(), Taken(nothing, Message("evidence.other_server"))
+            return SurveyPlan(), Taken(nothing, Message("evidence.other_server"))
         with Turn(connection) as turn:
             with anyio.move_on_after(None if patient else context.limits.survey_seconds):
                 await turn.take()
             if not turn.held:
-                return Plan(), Taken(nothing, Message("evidence.busy"), answered=False)
+                return SurveyPlan(), Taken(nothing, Message("evidence.busy"), answered=False)
             try:
                 link = await connection.wait_for_link()
             except NotSent as error:
-                return Plan(), Taken(nothing, error.message.edited(context.scrub), answered=False)
+                return SurveyPlan(), Taken(nothing, error.message.edited(context.scrub), answered=False)
             plan = plan_for(connection, call.upstream_tool, arguments)
             if link.destination != call.destination or not plan:
-                return Plan(), Taken(nothing, Message("evidence.other_server"))
+                return SurveyPlan(), Taken(nothing, Message("evidence.other_server"))
             return plan, await self.take(turn, link, plan)

@@ -15,7 +15,7 @@ from typing import Any
 from ..core.message import Message, about, verbatim
 from ..errors import EcluseError
 from ..system.files import remove
-from ..text.voice import say
+from ..text.printing import say
 from .environment import network_variables
 from .state import Runtime, StateFolder, locate
 

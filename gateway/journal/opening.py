@@ -14,7 +14,7 @@ from ..core.calls import UNFINISHED
 from ..core.message import Message
 from ..home.state import StateFolder
 from ..system.files import write_private
-from ..text.voice import log_line
+from ..text.printing import log_line
 from .engine import Engine, JournalError
 from .schema import OlderGateways, prepare
 from .sqlite import SqliteEngine

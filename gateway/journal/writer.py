@@ -14,7 +14,7 @@ import anyio
 
 from ..core.message import Message
 from ..core.rules import AgentState
-from ..text.voice import log_line
+from ..text.printing import log_line
 from .engine import BadStatement, Engine, JournalError
 from .payloads import PayloadFiles
 from .records import JournalEvent, Records

@@ -10,7 +10,7 @@ from ..gate import Gate
 from ..journal.records import JournalEvent
 from ..operators.alerts import needs_a_human
 from ..protocol.wire import Json
-from ..text.voice import log_line
+from ..text.printing import log_line
 
 log = logging.getLogger("ecluse.calls")
 
@@ -22,7 +22,7 @@ def summary(event: str, call: Call) -> Json:
 
 
 def alert_summary(call: Call) -> Json:
-    if call.is_belied:
+    if call.is_done_after_all:
         return summary("call.late_success", call) | {"paid": bool(call.paid)}
     if call.state == "unknown":
         return summary("call.unknown", call) | {"reason": call.reason, "locks": bool(call.locks)}
@@ -50,8 +50,8 @@ class CallLog:
             log_line(log.info, said, fields=fields)
 
     def _alert(self, call: Call) -> None:
-        if call.is_belied:
-            write, said = log.warning, Message("log.call_belied", **_names(call))
+        if call.is_done_after_all:
+            write, said = log.warning, Message("log.call_done_after_all", **_names(call))
         elif call.state == "unknown":
             write, said = log.warning, Message("log.call_unknown", **_names(call), reason=str(call.reason))
         else:

@@ -14,7 +14,7 @@ from ..config.model import Operations
 from ..home.redaction import Scrubber
 from ..home.state import StateFolder
 from ..text.catalog import render
-from ..text.voice import language
+from ..text.printing import language
 
 WAITING_LINES = 1000
 

@@ -20,8 +20,8 @@ def compose(form: str, call: Call, project_id: str, language: str, scrub: Scrubb
         return f"`{plain}`" if form == "discord" else plain
 
     words = Words(language)
-    if call.is_belied:
-        code = "terminal.notify_belied"
+    if call.is_done_after_all:
+        code = "terminal.notify_done_after_all"
     elif call.state == "unknown":
         code = "terminal.notify_unknown" if call.locks else "terminal.notify_unknown_free"
     else:

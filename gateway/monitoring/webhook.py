@@ -24,7 +24,7 @@ from ..protocol.wire import Json
 from ..system.addresses import is_loopback
 from ..system.clock import elapsed
 from ..system.tasks import Wakeup
-from ..text.voice import log_line
+from ..text.printing import log_line
 from .posts import compose
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ def needs_a_human(change: JournalEvent) -> bool:
     if call is None or call.state != change.state:
         return False
     if call.state == "unknown" and call.inspection:
-        return call.late_seq == change.seq and call.is_belied
+        return call.late_seq == change.seq and call.is_done_after_all
     if call.state == "unknown":
         return call.unknown_seq == change.seq
     return call.state == "awaiting_approval"

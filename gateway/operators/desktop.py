@@ -16,9 +16,9 @@ from typing import Any
 
 import anyio
 
-from ..client.shapes import is_belied
+from ..client.shapes import is_done_after_all
 from ..core.message import Message
-from ..text.voice import log_line
+from ..text.printing import log_line
 from ..text.words import Words
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ def compose(call: Mapping[str, Any], others: int, language: str) -> tuple[str, s
     """A title and a message. Arguments stay out: a locked screen may show this."""
     words = Words(language)
     names = {key: str(call.get(key, ""))[:NAME_LENGTH] for key in ("agent", "tool")}
-    if is_belied(call):
-        title, code = "terminal.notify_belied_title", "terminal.notify_belied"
+    if is_done_after_all(call):
+        title, code = "terminal.notify_done_after_all_title", "terminal.notify_done_after_all"
     elif call.get("state") == "unknown":
         title = "terminal.state_unknown"
         code = "terminal.notify_unknown" if call.get("locks") else "terminal.notify_unknown_free"
@@ -78,7 +78,7 @@ async def _show(title: str, message: str) -> None:
 
 
 def _urgency(call: Mapping[str, Any]) -> int:
-    if is_belied(call):
+    if is_done_after_all(call):
         return 3  # Nothing is locked or held, so nothing else would bring the operator back.
     if call.get("state") == "unknown":
         return 2 if call.get("locks") else 0

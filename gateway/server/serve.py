@@ -29,7 +29,7 @@ from ..project import Project
 from ..system import sockets
 from ..system.addresses import is_loopback
 from ..system.files import remove, write_private
-from ..text.voice import log_line
+from ..text.printing import log_line
 from .http import http_protocol
 from .routes import App
 from .websocket import Fragmenting

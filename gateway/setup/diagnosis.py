@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ..core.message import Message, about
 from ..text.catalog import render
-from ..text.voice import spoken
+from ..text.printing import spoken
 from ..text.words import visible
 
 Level = Literal["ok", "warning", "problem"]

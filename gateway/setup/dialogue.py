@@ -6,7 +6,7 @@ from ..core.message import Message
 from ..errors import EcluseError
 from ..terminal.keys import is_yes
 from ..terminal.sign_in import at_keyboard
-from ..text.voice import say, spoken
+from ..text.printing import say, spoken
 from .plan import Plan
 
 NO = ("n", "no", "non")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..client.shapes import Call, is_belied
+from ..client.shapes import Call, is_done_after_all
 from ..core.matching import value_at
 from ..core.message import Message
 from ..text.catalog import knows
@@ -67,7 +67,7 @@ def _warnings(call: Call, words: Words) -> Iterator[Line]:
         "terminal.mark_twin": call.get("twin") and call.get("hold") != "duplicate",
         f"terminal.hold_{hold}": hold,
         "terminal.mark_payload_missing": call.get("payload_missing") or call.get("arguments_omitted"),
-        "terminal.mark_belied": is_belied(call),
+        "terminal.mark_done_after_all": is_done_after_all(call),
     }
     for code, applies in warnings.items():
         if applies and knows(code):

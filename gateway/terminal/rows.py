@@ -1,6 +1,6 @@
 """A call in one line."""
 
-from ..client.shapes import Call, Evidence, is_belied
+from ..client.shapes import Call, Evidence, is_done_after_all
 from ..core.message import Message
 from ..text.catalog import knows
 from ..text.words import Words, message_in, visible
@@ -53,8 +53,8 @@ def style_of(call: Call) -> str:
 
 def reason_of(call: Call, words: Words) -> str:
     reason = "inspected" if call.get("inspection") else call.get("reason")
-    if is_belied(call):
-        reason = "belied"
+    if is_done_after_all(call):
+        reason = "done_after_all"
     if not reason:
         return ""
     return f" ({named(f'terminal.reason_{reason}', reason, words)})"

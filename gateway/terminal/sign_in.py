@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..core.message import Message
 from ..errors import EcluseError
 from ..home.language import project_language
-from ..text.voice import language, speak, spoken
+from ..text.printing import language, speak, spoken
 
 if TYPE_CHECKING:
     from ..client.operator import Operator

@@ -208,8 +208,10 @@ class Watch:
         elif call["id"] not in self._alerts:
             self._alerts.add(call["id"])
             # At once, even under a card: its reader may be about to allow the same change again.
-            belied = Message("terminal.notify_belied", tool=f"{action_name(call)} ({call['id']})")
-            self._screen.say(belied, "bold red")
+            done_after_all = Message(
+                "terminal.notify_done_after_all", tool=f"{action_name(call)} ({call['id']})"
+            )
+            self._screen.say(done_after_all, "bold red")
             self._ring = True
             self._keys_off()
 

@@ -16,7 +16,7 @@ from ..protocol import names, wire
 from ..protocol.schemas import repair
 from ..protocol.wire import Json
 from ..system.files import write_private
-from ..text.voice import log_line
+from ..text.printing import log_line
 
 log = logging.getLogger(__name__)
 

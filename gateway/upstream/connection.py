@@ -27,7 +27,7 @@ from ..protocol.wire import Json
 from ..system.clock import elapsed
 from ..system.tasks import Tasks, Wakeup
 from ..text.catalog import render
-from ..text.voice import log_line
+from ..text.printing import log_line
 from .catalog import Catalog
 from .client_features import ClientFeatures, capabilities_of
 from .dialing import Dialer

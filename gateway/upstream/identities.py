@@ -13,7 +13,7 @@ from ..core.message import Message
 from ..errors import os_cause
 from ..protocol import wire
 from ..system.files import write_private
-from ..text.voice import log_line
+from ..text.printing import log_line
 
 log = logging.getLogger(__name__)
 

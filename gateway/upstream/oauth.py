@@ -17,7 +17,7 @@ from ..config.model import OAuth
 from ..core.message import Message
 from ..errors import EcluseError
 from ..home.vault import Place, Vault
-from ..text.voice import log_line
+from ..text.printing import log_line
 from .oauth_account import RenewalRefusedError, Tokens
 
 log = logging.getLogger(__name__)

@@ -8,14 +8,14 @@ from ecluse.config.connectors import load_connector
 from ecluse.core.evidence import Evidence, Snapshot, compare
 from ecluse.core.matching import Names
 from ecluse.core.summary import Entry, summarise
-from ecluse.core.surveys import Balance, Look, Plan, Survey
+from ecluse.core.surveys import Balance, Query, Survey, SurveyPlan
 
 NOTHING = (0, 0, 0)
-BALANCE = Balance(Look("balance", {}), "account.left")
+BALANCE = Balance(Query("balance", {}), "account.left")
 
 
 def survey(tool="things", items="things", **more):
-    return Survey(Look(tool, {}), Names.of(["edit"]), items, "name", **more)
+    return Survey(Query(tool, {}), Names.of(["edit"]), items, "name", **more)
 
 
 def reply(things, **more):
@@ -37,7 +37,7 @@ def seen(before, after, balances=(None, None), span=(0, 1), **how):
     one = survey(**how)
     first = snapshot(span[0], [(one, reply(before))], balances[0])
     second = snapshot(span[1], [(one, reply(after))], balances[1])
-    return Evidence.from_stored(compare(Plan((one,), BALANCE), first, second).stored())
+    return Evidence.from_stored(compare(SurveyPlan((one,), BALANCE), first, second).stored())
 
 
 def counts(evidence):
@@ -107,14 +107,14 @@ def test_on_a_page_of_newest_jobs_only_new_items_count():
 
 def test_unchanged_needs_every_list_whole_twice_and_changed_needs_one():
     things, lamps = survey(), survey("lamps")
-    plan, whole = Plan((things, lamps)), snapshot(0, [(things, reply(["Pier"])), (lamps, reply([]))])
+    plan, whole = SurveyPlan((things, lamps)), snapshot(0, [(things, reply(["Pier"])), (lamps, reply([]))])
     half = snapshot(1, [(things, reply(["Pier"])), (lamps, {})])
     assert compare(plan, whole, whole).verdict == "unchanged"
     assert compare(plan, whole, half).verdict == compare(plan, half, whole).verdict == "inconclusive"
     assert compare(plan, whole, snapshot(1, [(things, reply([]))])).verdict == "changed"
-    assert compare(Plan(), whole, whole).verdict == "inconclusive"
+    assert compare(SurveyPlan(), whole, whole).verdict == "inconclusive"
     # The server has come back without the tool that lists lamps.
-    assert compare(Plan((things,)), whole, half).verdict == "inconclusive"
+    assert compare(SurveyPlan((things,)), whole, half).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_credits_are_how_far_the_balance_fell(balances, verdict, credits):
 
 def test_a_steady_balance_alone_proves_nothing():
     steady = snapshot(0, [], 100)
-    assert compare(Plan(balance=BALANCE), steady, steady).verdict == "inconclusive"
+    assert compare(SurveyPlan(balance=BALANCE), steady, steady).verdict == "inconclusive"
 
 
 def test_a_balance_is_a_finite_number():

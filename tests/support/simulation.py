@@ -15,7 +15,7 @@ import anyio
 from ecluse.core.connector import Connector
 from ecluse.core.matching import Names
 from ecluse.core.probes import Probe
-from ecluse.core.surveys import Look, Plan, Survey
+from ecluse.core.surveys import Query, Survey, SurveyPlan
 from ecluse.journal import sqlite, writer
 from ecluse.journal.engine import JournalError
 from ecluse.protocol import wire
@@ -156,10 +156,10 @@ class Editor(Connector):
     supports_evidence = True
 
     def project_probes(self, tools):
-        return [Probe(Look("which", {}), "project", (re.compile("(.*)"),))]
+        return [Probe(Query("which", {}), "project", (re.compile("(.*)"),))]
 
     def survey_plan(self, tool, arguments, paid, tools):
-        return Plan((Survey(Look("count", {}), Names.of(["*"]), "things", "name"),))
+        return SurveyPlan((Survey(Query("count", {}), Names.of(["*"]), "things", "name"),))
 
 
 class Servers:

@@ -8,7 +8,7 @@ from ecluse.config.connectors import load_connector
 from ecluse.core.classify import Policy, classify
 from ecluse.core.connector import Ruling
 from ecluse.core.evidence import Snapshot, compare
-from ecluse.core.surveys import Look
+from ecluse.core.surveys import Query
 
 DEVICES = "ValkyrieFortniteToolset.DeviceToolset"
 SESSION = "ValkyrieFortniteToolset.SessionToolset"
@@ -178,8 +178,8 @@ def test_each_server_is_asked_with_reads_of_its_own(policy):
     def looks(*tools):
         return [probe.look for probe in policy.connector.project_probes(tools)]
 
-    assert looks("get_level_info", "get_project_info") == [Look("get_project_info", {})]
-    assert looks("get_level_info") == [Look("get_level_info", {})]
+    assert looks("get_level_info", "get_project_info") == [Query("get_project_info", {})]
+    assert looks("get_level_info") == [Query("get_level_info", {})]
     assert looks("ping") == looks("call_tool") == []
     epic = looks("call_tool", "describe_toolset", "list_toolsets")
     assert [judge(policy, look.arguments).effect for look in epic] == ["read", "read"]

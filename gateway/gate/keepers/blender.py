@@ -15,7 +15,7 @@ from ...core.calls import Call, Outcome
 from ...core.evidence import KINDS, compare, counted
 from ...core.matching import first_text
 from ...core.message import Message, sentences
-from ...core.surveys import Look, Plan, object_at, printable
+from ...core.surveys import Query, SurveyPlan, object_at, printable
 from ...errors import os_cause
 from ...journal.points import Point
 from ...protocol.wire import Json
@@ -100,10 +100,10 @@ class BlenderKeeper:
         return outcome._replace(detail=detail)
 
 
-def _scene_survey(connection: Connection, tool: str) -> Plan:
+def _scene_survey(connection: Connection, tool: str) -> SurveyPlan:
     """The connector's own survey, which is for exactly the tools that work on the open scene."""
     plan = connection.policy.connector.survey_plan(tool, {}, False, connection.catalog.tools)
-    return Plan(tuple(survey for survey in plan.surveys if survey.look.is_script))
+    return SurveyPlan(tuple(survey for survey in plan.surveys if survey.look.is_script))
 
 
 async def _changes_since(site: Site, target: Target) -> list[Message]:
@@ -132,7 +132,7 @@ def _script(**asked: object) -> str:
 
 
 async def _ask(site: Site, name: str = "", **asked: object) -> Json:
-    look = Look(TOOL, {"code": _script(**asked)}, is_script=True)
+    look = Query(TOOL, {"code": _script(**asked)}, is_script=True)
     try:
         return _answer_in(await run_script(site.turn, site.link, look, name))
     except Declined as error:

@@ -3,7 +3,7 @@
 import {
   decisionLine,
   inspectionNotice,
-  isBelied,
+  isDoneAfterAll,
   lateAnswer,
   lateMark,
   marks,
@@ -107,8 +107,8 @@ function body(call) {
     outcomeNotice(call),
     call.note && part(`${place}.note`, t("console.agent_note"), prose(`${place}.note`, call.note)),
     call.state === "unknown" && !call.locks && h("p.muted", null, t("call.no_lock")),
-    isBelied(call) && notice("bad", "warning", h("p", null, t("console.belied_why"))),
-    call.inspection && notice(isBelied(call) ? "plain" : "good", "unlock", inspectionNotice(call)),
+    isDoneAfterAll(call) && notice("bad", "warning", h("p", null, t("console.done_after_all_why"))),
+    call.inspection && notice(isDoneAfterAll(call) ? "plain" : "good", "unlock", inspectionNotice(call)),
     evidencePart(place, call, full),
     wayBack(call),
     risks(place, call, full),
@@ -146,7 +146,7 @@ function card(call) {
   const chips = [
     marks(call),
     lateMark(call),
-    isBelied(call) ? chip("bad", t("console.belied")) : call.inspection && chip("good", t("mark.inspected")),
+    isDoneAfterAll(call) ? chip("bad", t("console.done_after_all")) : call.inspection && chip("good", t("mark.inspected")),
     chip(`state ${state.tone}`, state.label),
   ];
   const badge = removes(call) && call.state === "succeeded" ? { tone: "bad", icon: "trash" } : state;

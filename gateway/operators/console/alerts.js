@@ -10,7 +10,7 @@ import { redraw } from "./screen.js";
 import { SETBACKS, heldCalls, heldCount, link, lockingCalls, mayNotify, onCall, onChange, store } from "./store.js";
 
 const FALLING = [587, 466, 392];
-const TUNES = { held: [660, 880], unknown: FALLING, belied: FALLING }; // hertz
+const TUNES = { held: [660, 880], unknown: FALLING, done_after_all: FALLING }; // hertz
 const QUIET_MS = 1500; // a burst of calls rings once
 const REMEMBERED = 1000;
 const UPDATE_MS = 250;
@@ -115,8 +115,8 @@ function isNews(kind, call) {
 }
 
 onCall((call) => {
-  if (!call.alert || !isNews("belied", call)) return;
-  alert("belied", t("console.belied_alert", { tool: call.tool }), `belied.${call.id}`);
+  if (!call.alert || !isNews("done_after_all", call)) return;
+  alert("done_after_all", t("console.done_after_all_alert", { tool: call.tool }), `done_after_all.${call.id}`);
 });
 
 onCall((call, before) => {

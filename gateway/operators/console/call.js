@@ -100,7 +100,7 @@ export function resendsNotice({ resends }) {
 }
 
 /** Whether a late answer has proved a finding wrong. */
-export const isBelied = (call) => Boolean(call.late_success) && call.inspection?.outcome === "not_applied";
+export const isDoneAfterAll = (call) => Boolean(call.late_success) && call.inspection?.outcome === "not_applied";
 
 /** What the gate made of a call or a tool, and on whose word. */
 export function classification(subject) {

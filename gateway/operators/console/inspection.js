@@ -1,6 +1,6 @@
 // The form in which the operator records a finding, and the findings that are news.
 
-import { inspectionNotice, isBelied, origin, toolName } from "./call.js";
+import { inspectionNotice, isDoneAfterAll, origin, toolName } from "./call.js";
 import { act, button, closeButton, command, segments, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { Drafts } from "./drafts.js";
@@ -151,8 +151,8 @@ function finding(call) {
     if (call.alert) act("calls.dismiss", { id: call.id });
     respond();
   };
-  const isWrong = isBelied(call);
-  const warning = isWrong && [h("p.strong", null, t("console.belied")), h("p", null, t("console.belied_why"))];
+  const isWrong = isDoneAfterAll(call);
+  const warning = isWrong && [h("p.strong", null, t("console.done_after_all")), h("p", null, t("console.done_after_all_why"))];
   const said = h("div", { role: "status" }, h("p", null, toolName(call), " ", origin(call)), warning, inspectionNotice(call));
   return h(
     "div.notice.finding",
