@@ -78,7 +78,7 @@ PRIME = 1_073_741_789
 
 budget = [2_000_000]  # In steps of about a microsecond. What does not fit is left unread.
 unread: set[str] = set()
-layouts: dict[str, Any] = {}
+layouts: dict[str, dict[str, Any]] = {}
 digests: dict[Any, Any] = {}
 
 
