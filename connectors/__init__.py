@@ -1,1 +1,1 @@
-"""One rule file per kind of connection."""
+"""One folder for each kind of connection: its rule file, its description and its scripts."""

@@ -78,7 +78,7 @@ def load_connector(kind: str, own_rules: Path | None = None) -> Connector:
 def _built_in(kind: str) -> RuleFile:
     from importlib.resources import as_file, files
 
-    with as_file(files("ecluse.connectors") / f"{kind}.toml") as path:
+    with as_file(files("ecluse.connectors") / kind / "rules.toml") as path:
         return load_toml(RuleFile, path)
 
 
@@ -192,7 +192,7 @@ def _survey(table: SurveyTable) -> Survey:
 def built_in_script(name: str) -> str:
     from importlib.resources import files
 
-    return (files("ecluse.connectors") / name).read_text("utf-8")
+    return (files("ecluse.connectors") / name.partition("-")[0] / name).read_text("utf-8")
 
 
 def _conditions(table: dict[str, list[Scalar]]) -> dict[str, tuple[Scalar, ...]]:

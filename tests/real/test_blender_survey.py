@@ -94,7 +94,7 @@ def inside_blender(version, script, folder, **env):
         command = [installed("blender5/bin/python")]
     else:
         command = [on_path("blender"), "--background", "--factory-startup", "-noaudio", "--python"]
-    env |= {"PATH": os.defpath, "SURVEY": str(HERE.parents[1] / "connectors" / "blender-survey.py")}
+    env |= {"PATH": os.defpath, "SURVEY": str(HERE.parents[1] / "connectors/blender/blender-survey.py")}
     env |= dict.fromkeys(("HOME", "TMPDIR", "FOLDER"), str(folder))
     done = subprocess.run([*command, HERE / script], env=env, capture_output=True, text=True)
     assert "SEEN " in done.stdout, done.stdout + done.stderr

@@ -97,7 +97,7 @@ def test_each_keyword_of_the_protocol_has_its_words():
 def test_each_entry_is_used():
     """By its whole code, or by an f-string or a template literal and the keywords that fill it."""
     texts = {each.text for each in source.literals()}
-    for rules in source.ROOT.glob("connectors/*.toml"):
+    for rules in source.ROOT.glob("connectors/*/rules.toml"):
         texts |= set(re.findall(r'"([\w.]+)"', rules.read_text("utf-8")))
     texts |= {*help_codes(typer.main.get_command(build())), *errno.errorcode.values()}
     script = "".join(path.read_text("utf-8") for path in source.ROOT.glob("gateway/operators/console/*.js"))
