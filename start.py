@@ -117,7 +117,7 @@ def main(action="--help", *arguments):
         hand_over("-m", "ecluse", "demo", *arguments)
     elif action == "test":
         prepare({"test"})
-        chosen = [] if "--slow" in arguments else ["-m", "not slow"]
+        chosen = [] if "--slow" in arguments else ["-m", "not(slow)"]
         chosen.extend(word for word in arguments if word != "--slow")
         hand_over("-m", "pytest", "-n", WORKERS, *chosen)  # a later -n or -m wins
     elif action == "install":

@@ -13,13 +13,13 @@ from .config.load import load_config
 from .config.model import Config, Connection
 from .core.connector import Connector
 from .errors import EcluseError
+from .evidence.surveys import Surveyor
 from .gate import Gate
-from .home.redaction import Scrubber
-from .home.state import StateFolder
-from .home.vault import Vault
+from .history.points import RestorePoints
+from .history.restoring import Restores
 from .journal.payloads import PayloadFiles
+from .journal.writer import Journal
 from .protocol.web import token_hash
-from .system.tasks import Tasks
 from .upstream.logins import Logins
 from .upstream.registry import Upstreams
 
@@ -29,21 +29,18 @@ FIXED_AT_START = ("id", "listen", "database", "machine", "tls_cert", "tls_key")
 
 class Project:
     def __init__(
-        self,
-        config: Config,
-        state: StateFolder,
-        vault: Vault,
-        scrub: Scrubber,
-        tasks: Tasks,
-        upstreams: Upstreams,
-        gate: Gate,
-        machine: str,
-        stopping: anyio.Event,
+        self, config: Config, journal: Journal, upstreams: Upstreams, gate: Gate, stopping: anyio.Event
     ) -> None:
-        self.state, self.vault, self.scrub, self.tasks = state, vault, scrub, tasks
-        self.upstreams, self.gate = upstreams, gate
-        self.machine, self.stopping = machine, stopping
-        self.logins = Logins(vault, tasks)
+        host, state = upstreams.host, upstreams.host.state
+        self.state, self.vault, self.scrub, self.tasks = state, host.vault, host.scrub, host.tasks
+        self.upstreams, self.gate, self.lookups = upstreams, gate, gate.lookups
+        self.journal = journal
+        """For what is not a call's state, which only the gate changes."""
+        self.machine, self.stopping = gate.lookups.machine.name, stopping
+        self.surveyor = Surveyor(gate.lookups, journal, upstreams)
+        self.points = RestorePoints(gate.lookups, journal)
+        self.restores = Restores(gate, upstreams, self.points)
+        self.logins = Logins(self.vault, self.tasks)
         self.results = PayloadFiles(state.subfolder("results"), config.limits.payload_bytes)
         """Results too large for a client, which the agent reads as files."""
         self.accepted = config

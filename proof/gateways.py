@@ -42,7 +42,7 @@ def _ecluse(words: list[str], log: Path, without: str | None) -> None:
     with log.open("ab") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    reload(import_module("ecluse.gate.ids"))  # It draws its random start as it is imported.
+    reload(import_module("ecluse.system.ids"))  # It draws its random start as it is imported.
     if without:
         GUARDS[without]()
     sys.argv = ["ecluse", *words]

@@ -30,12 +30,12 @@ compare = resolve_name("ecluse.core.evidence:compare")
 planned = resolve_name("ecluse.files.write_tools:PlannedWrite")
 GUARDS: dict[str, Callable[[], object]] = {
     "commit": _send_before_the_commit,
-    "repeats": _stand_in("gate.repeats.Repeats.find", lambda *_: None),
+    "repeats": _stand_in("gate.intake.Intake._repeated", lambda *_: None),
     "approval": _stand_in("gate.transitions.decide", lambda facts: decide(facts._replace(confirm=False))),
     "lock": _stand_in("journal.transaction.Transaction.locked", lambda *_: False),
     "recovery": _stand_in("gate.transitions.unanswered", lambda *_: outcome("not_sent", "not_sent")),
     "stop": _stand_in("gate.transitions.set_agents", lambda *_, **__: None),
-    "survey": _stand_in("gate.surveying.compare", lambda plan, before, _: compare(plan, before, before)),
+    "survey": _stand_in("evidence.surveys.compare", lambda plan, before, _: compare(plan, before, before)),
     "point": _stand_in("journal.points.PointStore.publish", lambda *_: None),
     "restore": _stand_in("files.restoring.PlannedWrite", lambda *plan: planned(*plan[:4], plan[3])),
 }

@@ -3,7 +3,6 @@
 None of it says how to approve a call or lift a stop.
 """
 
-import json
 import time
 from collections.abc import Sequence
 
@@ -116,7 +115,7 @@ def replay(call: Call, result: Json) -> Json:
 
 def what_was_seen(call: Call) -> str | None:
     """One short line. Names come from a server, so only a few are given, each on that one line."""
-    if not (seen := call.seen) or seen.verdict == "pending":
+    if not (seen := call.evidence) or seen.verdict == "pending":
         return None
     if seen.verdict == "inconclusive":
         return "Écluse could not see what changed."
@@ -182,13 +181,13 @@ def with_words(result: Json, words: Sequence[str]) -> tuple[Json, bool]:
 
 def inspection_refused(reason: str, call: Call) -> str:
     what, next_step = REASONS.get(reason, (reason, _TELL_USER))
-    reads = ", ".join(json.loads(call.inspect_with))
+    reads = ", ".join(call.inspect_with)
     if reason == "read_required":
         detail = f"One of these counts: {reads}" if reads else f"Any read on {call.connection} counts"
     elif reason == "evidence_disagrees" and call.late_success:
         detail = _sentences("The server answered late, with a success", what_was_seen(call))
     else:
-        seen = call.seen and (call.seen.later or call.seen)
+        seen = call.evidence and (call.evidence.later or call.evidence)
         detail = _sentences(what_was_seen(call), seen.problem if seen else None)
     return _sentences(f"Refused: {what}", detail, f"Nothing was recorded for call {call.id}", next_step)
 
@@ -236,7 +235,7 @@ def ticket(call: Call, next_round: int, stalled: Message | None) -> str:
 
 
 def how_to_inspect(call: Call, reads: Sequence[str], may_record: bool) -> str:
-    names = ", ".join(json.loads(call.inspect_with) or reads)
+    names = ", ".join(call.inspect_with or reads)
     jobs = " (look among the account's recent jobs: it may have been paid for)" if call.paid else ""
     if not names:
         return f"You have no read on {call.connection}: ask the user to inspect call {call.id}{jobs}."
@@ -255,12 +254,11 @@ def unknown(call: Call, advice: str) -> str:
     happened = _sentences(
         f"Unknown result: call {call.id} ({call.tool}) was sent, and may have taken effect", call.detail
     )
-    if call.inspection:
-        found = json.loads(call.inspection)
-        outcome = f" ({found['outcome']})" if found["outcome"] else ""
+    if found := call.inspection:
+        outcome = f" ({found.outcome})" if found.outcome else ""
         return _sentences(
             happened,
-            f"It has been inspected{outcome}: {found['note']}",
+            f"It has been inspected{outcome}: {found.note}",
             "Do not repeat it blindly: redo only what is missing",
         )
     lock = (

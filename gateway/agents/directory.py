@@ -51,11 +51,11 @@ class Directory:
         self._project = project
 
     def is_stopped(self, agent: str) -> bool:
-        return bool(self._project.gate.agent_state(agent).stopped)
+        return bool(self._project.lookups.agent_state(agent).stopped)
 
     def is_open(self, agent: str, connection: Connection) -> bool:
         """A profile whose `tools` leave out all of a connection's gets nothing else of it either."""
-        grant, tools = self._project.gate.grant(agent), connection.catalog.tools.values()
+        grant, tools = self._project.lookups.grant(agent), connection.catalog.tools.values()
         return connection.name in grant.connections and (
             not tools or any(grant.allows(connection.name, tool.name) for tool in tools)
         )
@@ -77,7 +77,7 @@ class Directory:
         ]
 
     async def _settle(self, agent: str) -> None:
-        await self._project.upstreams.settle(self._project.gate.grant(agent).connections)
+        await self._project.upstreams.settle(self._project.lookups.grant(agent).connections)
 
     async def _refresh(self, agent: str, *kinds: Kind) -> None:
         await self._settle(agent)
@@ -159,7 +159,7 @@ class Directory:
             return []
 
         with suppress(JournalError):
-            return await self._project.gate.look_up(search)
+            return await self._project.lookups.look_up(search)
         return []
 
 

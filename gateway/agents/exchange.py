@@ -1,11 +1,10 @@
-"""One request of an agent, and its response: plain JSON when the answer is quick, else an event stream."""
+"""One request of an agent, and its response."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
 
 import anyio
 
-from ..gate.waiters import Waiter
+from ..gate import Waiter
 from ..protocol import wire
 from ..protocol.web import JSON_TYPE, Send, head_for, hung_up, on_hang_up
 from ..protocol.wire import Json
@@ -18,11 +17,14 @@ SMALL_BYTES = 32 * 1024
 WRITE_SECONDS = 60
 
 
-class Exchange:
+class Exchange(ABC):
+    may_stream = True
+    ended = False
+    headers: dict[str, str] | None = None
+    """Over HTTP."""
+
     def __init__(
         self,
-        send: Send,
-        headers: dict[str, str],
         agent: str,
         mode: str,
         session: Session,
@@ -30,35 +32,48 @@ class Exchange:
         params: Json | None = None,
         modern: bool = False,
     ) -> None:
-        self.headers, self.agent, self.mode, self.session = headers, agent, mode, session
+        self.agent, self.mode, self.session = agent, mode, session
         self.id, self.params, self.modern = id, params or {}, modern
-        self.meta = wire.member(self.params, "_meta")
+        self.meta = wire.member(params, "_meta")
         self.waiter = (
             Waiter(wire.member(self.meta, wire.CAPABILITIES_KEY), self.meta.get(wire.LOG_LEVEL_KEY))
             if modern
             else Waiter(session.capabilities, session.log_level)
         )
+
+    async def answer(self, result: Json) -> bool:
+        if self.modern and "resultType" not in result:
+            result = {**result, "resultType": "complete"}
+        return await self.reply({"result": result})
+
+    @abstractmethod
+    async def reply(self, body: Json, status: int = 200) -> bool:
+        """Returns whether the client was there to take all of it."""
+
+    @abstractmethod
+    async def tell(self, message: Json) -> None:
+        """Send a notification or a request ahead of the answer, if the client takes a stream."""
+
+    @abstractmethod
+    async def keep_alive(self) -> None: ...
+
+    @abstractmethod
+    async def end(self) -> None:
+        """End the response with no answer, as after a cancel."""
+
+
+class HttpExchange(Exchange):
+    """Plain JSON when the answer is quick, else an event stream."""
+
+    streaming = False
+
+    def attach(self, send: Send, headers: dict[str, str]) -> None:
+        """From here on, a hang-up shows as `waiter.gone`."""
+        self._send, self.headers = send, headers
         self.extra_headers: list[tuple[bytes, bytes]] = []
-        self.streaming = self.ended = False
-        self._send = send
-
-    @property
-    def may_stream(self) -> bool:
-        accepted = self.headers.get("accept", "*/*")
-        return "text/event-stream" in accepted or "*/*" in accepted
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Notice a hang-up, or a cancel of this request, as `waiter.gone`."""
-        on_hang_up(self._send, self._take_hang_up)
-        if self.id is not None:
-            self.session.waiters[self.id] = self.waiter
-        try:
-            yield
-        finally:
-            on_hang_up(self._send, None)
-            if self.id is not None and self.session.waiters.get(self.id) is self.waiter:
-                del self.session.waiters[self.id]
+        accepted = headers.get("accept", "*/*")
+        self.may_stream = "text/event-stream" in accepted or "*/*" in accepted
+        on_hang_up(send, self._take_hang_up)
 
     def _take_hang_up(self) -> None:
         if not self.ended:
@@ -77,7 +92,6 @@ class Exchange:
             await self._send({"type": "http.response.start", "status": 200, "headers": headers})
 
     async def tell(self, message: Json) -> None:
-        """Send a notification or a request ahead of the answer, if the client takes a stream."""
         if self.may_stream:
             await self._open_stream()
             await self._write(_event(message))
@@ -86,12 +100,6 @@ class Exchange:
         if self.may_stream:
             await self._open_stream()
             await self._write(b": waiting\n\n")
-
-    async def answer(self, result: Json) -> bool:
-        """Returns whether the client was there to take all of it."""
-        if self.modern and "resultType" not in result:
-            result = {**result, "resultType": "complete"}
-        return await self.reply({"result": result})
 
     async def reply(self, body: Json, status: int = 200) -> bool:
         if self.waiter.gone:
@@ -117,7 +125,6 @@ class Exchange:
         return delivered
 
     async def end(self) -> None:
-        """End the response with no answer, as after a cancel."""
         if not self.ended:
             self.ended = True
             await self._open_stream()

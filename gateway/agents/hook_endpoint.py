@@ -13,7 +13,7 @@ from ..protocol.web import HttpError, Receive, Send
 
 
 async def answer_hook(project: Project, receive: Receive, send: Send, headers: dict[str, str]) -> None:
-    gate = project.gate
+    lookups = project.lookups
     agent = project.hook_tokens.get(web.bearer_hash(headers))
     if agent is None:
         raise HttpError(401, "The hook's token is missing or wrong.")
@@ -22,19 +22,19 @@ async def answer_hook(project: Project, receive: Receive, send: Send, headers: d
         body = wire.parse(await web.read_body(receive, headers, limits.request_bytes, limits.request_seconds))
     except wire.BadJson as error:
         raise HttpError(400, f"The request cannot be read: {error}.") from error
-    if isinstance(body, dict) and body.get("event") == "prompt" and gate.agent_state(agent).stopped:
+    if isinstance(body, dict) and body.get("event") == "prompt" and lookups.agent_state(agent).stopped:
         with suppress(JournalError):
-            await gate.resume([agent])
+            await project.gate.resume([agent])
     config = project.config
     paths = await anyio.to_thread.run_sync(_paths, config)
-    status = gate.status()
-    change = gate.refusal(agent, mutating=True, locked=bool(status.blocking))
+    status = lookups.status()
+    change = lookups.refusal(agent, mutating=True, locked=bool(status.blocking))
     unsure = "journal_unavailable" if status.journal_error else None
     await web.respond(
         send,
         200,
         {
-            "read": gate.refusal(agent, mutating=False),
+            "read": lookups.refusal(agent, mutating=False),
             "mutating": change or unsure,
             **paths,
         },

@@ -16,6 +16,7 @@ from . import instructions, own_tools
 from .eras import cacheable, tool_for
 from .exchange import Exchange
 from .notices import Notices
+from .relays import Relays
 from .resources import Resources
 from .tool_calls import call_tool
 
@@ -36,9 +37,9 @@ Method = Callable[[Exchange], Awaitable[Json | None]]
 class Methods:
     """A method returns its result, or `None` once it has answered by itself."""
 
-    def __init__(self, project: Project, notices: Notices) -> None:
+    def __init__(self, project: Project, notices: Notices, relays: Relays) -> None:
         self._project = project
-        resources = Resources(project)
+        resources = Resources(project, relays)
         both: dict[str, Method] = {
             "tools/list": self._list_tools,
             "tools/call": self._call_tool,
@@ -60,11 +61,11 @@ class Methods:
         }
 
     def _connections(self, exchange: Exchange) -> list[Connection]:
-        granted = self._project.gate.grant(exchange.agent).connections
+        granted = self._project.lookups.grant(exchange.agent).connections
         return [each for each in self._project.upstreams.connections.values() if each.name in granted]
 
     async def _settle(self, exchange: Exchange) -> None:
-        await self._project.upstreams.settle(self._project.gate.grant(exchange.agent).connections)
+        await self._project.upstreams.settle(self._project.lookups.grant(exchange.agent).connections)
 
     async def introduce(self, exchange: Exchange, capabilities: Mapping[str, object]) -> None:
         """Let the agent's servers know what its client can be asked."""
@@ -113,7 +114,7 @@ class Methods:
     async def _list_tools(self, exchange: Exchange) -> Json:
         await self._settle(exchange)
         exchange.session.has_listed("tools")
-        grant = self._project.gate.grant(exchange.agent)
+        grant = self._project.lookups.grant(exchange.agent)
         tools = [
             tool_for(exchange, tool.listed)
             for tool in self._project.upstreams.tools.values()
@@ -132,7 +133,7 @@ class Methods:
             await own_tools.call_own_tool(self._project, exchange, name, arguments)
             return
         tool = self._project.upstreams.tools.get(name)
-        if tool and tool.wants_headers and exchange.modern and "ecluse-bridge" not in exchange.headers:
+        if tool and tool.wants_headers and exchange.modern and exchange.headers:
             schema = tool.definition.get("inputSchema")
             await anyio.to_thread.run_sync(_check_argument_headers, schema, arguments, exchange.headers)
         if exchange.modern and tool and (level := exchange.waiter.log_level):

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import anyio
 
-from ..gate.listener import can_answer
-from ..gate.waiters import Waiter, wants_line
+from ..gate import Waiter
 from ..journal.records import JournalEvent
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json, RpcError
+from ..upstream.client_features import can_answer
 from ..upstream.connection import Connection
-from ..upstream.link import LOG_LEVELS
+from ..upstream.link import LOG_LEVELS, wants_line
 from ..upstream.subscriptions import LISTS
 from . import eras
 from .directory import Directory
@@ -30,22 +30,18 @@ class Notices:
         """Each `subscriptions/listen` request, as a session of its own, and its agent."""
         self._stopped = set(filter(self._directory.is_stopped, project.config.agents))
         sessions.on_end = self._release
-        project.upstreams.on_list.append(self._list_changed)
-        project.upstreams.on_notice.append(self._pass_on)
-        project.upstreams.on_added.append(self._catch_up)
-        project.gate.subscribe(self._follow_stops)
 
     def _audience(self) -> Iterator[tuple[str, Session]]:
         yield from self._sessions
         yield from ((agent, session) for session, agent in self._listens.items())
 
-    def _list_changed(self, what: str, connection: Connection | None) -> None:
+    def list_changed(self, what: str, connection: Connection | None) -> None:
         for agent, session in self._audience():
-            granted = self._project.gate.grant(agent).connections
+            granted = self._project.lookups.grant(agent).connections
             if connection.name in granted if connection else what == "tools" or what in session.listed:
                 _announce(session, what)
 
-    def _follow_stops(self, change: JournalEvent) -> None:
+    def hear(self, change: JournalEvent) -> None:
         """A stopped agent's lists of prompts and resources are empty, so a resumed one needs them again."""
         if change.type == "agent":
             stopped = set(filter(self._directory.is_stopped, self._project.config.agents))
@@ -55,7 +51,7 @@ class Notices:
                     if agent in resumed and self._directory.offering(agent, what):
                         _announce(session, what)
 
-    def _pass_on(self, connection: Connection, method: str, params: Json) -> None:
+    def pass_on(self, connection: Connection, method: str, params: Json) -> None:
         for agent, session in self._audience():
             stream, directory = session.stream, self._directory
             if not stream or directory.is_stopped(agent) or not directory.is_open(agent, connection):
@@ -150,14 +146,14 @@ class Notices:
         exchange.session.log_level, exchange.session.chose_level = level, True
         for waiter in exchange.session.waiters.values():
             waiter.log_level = level
-        granted = self._project.gate.grant(exchange.agent).connections
+        granted = self._project.lookups.grant(exchange.agent).connections
         async with anyio.create_task_group() as group:
             for connection in self._project.upstreams.connections.values():
                 if connection.name in granted:
                     group.start_soon(connection.subscriptions.want_logs, level)
         return {}
 
-    def _catch_up(self, connection: Connection) -> None:
+    def catch_up(self, connection: Connection) -> None:
         """Ask a connection that a reload has added, or put back, for what clients already want."""
         for _, session in self._audience():
             for name, uri, _ in session.subscriptions.values():

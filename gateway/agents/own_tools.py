@@ -3,15 +3,15 @@
 import time
 from typing import Any
 
-from ..core.calls import FINDINGS, SHORTEST_NOTE, UNSENT, Call
+from ..core.calls import FINDINGS, SHORTEST_NOTE, UNSENT, Call, Inspection
 from ..core.rules import strictest
-from ..gate import Conflict, Inspection, NotFound
-from ..gate.ids import new_id
-from ..gate.open_project import open_just_now
+from ..errors import Conflict, NotFound
+from ..evidence.open_project import open_just_now
 from ..journal.engine import JournalError
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json
+from ..system.ids import new_id
 from ..text.catalog import render
 from . import answers
 from .exchange import Exchange
@@ -107,16 +107,17 @@ async def call_own_tool(project: Project, exchange: Exchange, name: str, argumen
 
 
 def _check_not_stopped(project: Project, exchange: Exchange) -> None:
-    if project.gate.agent_state(exchange.agent).stopped:
+    if project.lookups.agent_state(exchange.agent).stopped:
         raise _Refused("agent_stopped")
 
 
 async def _find(project: Project, call_id: Any) -> Call:
     if not isinstance(call_id, str):
         raise _Refused("invalid_arguments", "Give call_id, the id that the gateway gave the call.")
-    if call := await project.gate.find(call_id.strip()):
-        return call
-    raise _no_such_call()
+    try:
+        return await project.lookups.find(call_id.strip())
+    except NotFound:
+        raise _no_such_call() from None
 
 
 def _no_such_call() -> _Refused:
@@ -124,16 +125,16 @@ def _no_such_call() -> _Refused:
 
 
 async def _wait(project: Project, exchange: Exchange, arguments: Json) -> None:
-    gate = project.gate
+    lookups = project.lookups
     call = await _find(project, arguments.get("call_id"))
     if call.agent != exchange.agent or call.restores:
         raise _no_such_call()
     # A stopped agent may still learn that its call was never sent.
-    if gate.agent_state(call.agent).stopped and not call.never_sent:
+    if lookups.agent_state(call.agent).stopped and not call.never_sent:
         raise _Refused("agent_stopped", None if call.state in UNSENT else answers.withheld(call))
     if call.mutating and call.state in UNSENT and exchange.mode != "agent":
         raise _Refused("mode")
-    if not (tracked := gate.wait(call, exchange.waiter)):
+    if not (tracked := project.gate.wait(call, exchange.waiter)):
         raise _no_such_call()
     tracked.take_reply(exchange.params)
     last_round = arguments.get("round")
@@ -141,21 +142,21 @@ async def _wait(project: Project, exchange: Exchange, arguments: Json) -> None:
 
 
 async def _status(project: Project, exchange: Exchange) -> str:
-    gate = project.gate
-    grant = gate.grant(exchange.agent)
+    lookups = project.lookups
+    grant = lookups.grant(exchange.agent)
     own = [each for each in project.upstreams.connections.values() if each.name in grant.connections]
     open_projects = {each.name: await open_just_now(each) for each in own}
-    status = gate.status()
+    status = lookups.status()
     return wire.text(
         {
             "agent": exchange.agent,
-            "mode": strictest(grant.mode_under(gate.agent_state(exchange.agent)), exchange.mode),
+            "mode": strictest(grant.mode_under(lookups.agent_state(exchange.agent)), exchange.mode),
             "read_only": grant.read_only,
             "locked": bool(status.blocking),
             "journal_error": status.journal_error and render(status.journal_error),
             "open_calls": [
                 {"id": call.id, "tool": call.tool, "state": call.state}
-                for call in gate.awaited_calls(exchange.agent)
+                for call in lookups.awaited_calls(exchange.agent)
             ],
             "inspections_due": inspections_due(project, exchange),
             "connections": [
@@ -173,7 +174,7 @@ async def _status(project: Project, exchange: Exchange) -> str:
 
 
 def _instructions(project: Project, exchange: Exchange, name: Any) -> str:
-    granted = project.gate.grant(exchange.agent).connections
+    granted = project.lookups.grant(exchange.agent).connections
     own = [each for each in project.upstreams.connections.values() if each.name in granted]
     for connection in own:
         if connection.name == name:
@@ -198,7 +199,8 @@ def _step(given: Any) -> Json:
 async def _plan(project: Project, exchange: Exchange, steps: Any) -> str:
     if not isinstance(steps, list) or len(steps) > MOST_STEPS:
         raise _Refused("invalid_arguments", f"Give `steps`, a list of up to {MOST_STEPS}.")
-    await project.gate.set_plan(exchange.agent, [_step(step) for step in steps])
+    plan = wire.text([_step(step) for step in steps])
+    await project.journal.write(lambda tx: tx.set_agent(exchange.agent, plan=plan), durable=False)
     return "The plan is shown to the user."
 
 

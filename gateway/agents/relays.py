@@ -1,12 +1,9 @@
 """Each agent's open requests for prompts, resources and completions."""
 
-from functools import partial
-
 import anyio
 
 from ..core.message import Message
-from ..gate import Relay
-from ..gate.waiters import Question
+from ..gate import Question, Relay
 from ..journal.records import JournalEvent
 from ..project import Project
 from ..protocol import wire
@@ -24,9 +21,8 @@ class Relays:
         self._project, self._directory = project, Directory(project)
         self._open: dict[str, dict[Relay, bytes]] = {}
         """By agent: each request that is under way or that a client will come back to, and what it asks."""
-        project.gate.subscribe(self._follow_stops)
 
-    def _follow_stops(self, event: JournalEvent) -> None:
+    def hear(self, event: JournalEvent) -> None:
         if event.type == "agent" and event.subject and self._directory.is_stopped(event.subject):
             for relay in self._open.get(event.subject, {}):
                 relay.give_up(GIVEN_UP)
@@ -48,7 +44,12 @@ class Relays:
         own = self._open.setdefault(agent, {})
         if len(own) >= limits.open_calls:
             raise RpcError(wire.INVALID_REQUEST, "This agent has too many open requests (limits.open_calls).")
-        relay = self._project.gate.relay(agent, connection, partial(self._directory.check, agent, connection))
+        directory = self._directory
+        relay = self._project.gate.relay(
+            agent,
+            connection,
+            lambda: not directory.is_stopped(agent) and directory.is_open(agent, connection),
+        )
         own[relay] = _subject(exchange, method)
 
         async def run() -> None:
@@ -64,11 +65,11 @@ class Relays:
 
     async def attend(self, exchange: Exchange, relay: Relay) -> Question | None:
         """Wait for its outcome. A question for a 2026-07-28 client is returned instead."""
-        gate = self._project.gate
+        lookups = self._project.lookups
         relay.add_waiter(exchange.waiter)
         try:
             return await wait(
-                exchange, relay, 0, lambda: bool(relay.outcome) or gate.is_drained(), lambda: "Running"
+                exchange, relay, 0, lambda: bool(relay.outcome) or lookups.drained, lambda: "Running"
             )
         finally:
             relay.remove_waiter(exchange.waiter)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import anyio
 
 from ..gate import Relay
-from ..gate.ids import new_id
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json, RpcError
+from ..system.ids import new_id
 from ..upstream.connection import Connection
 from ..upstream.listings import Kind
 from . import eras
@@ -35,9 +35,9 @@ def _aliased(result: Json, alias: str) -> Json:
 
 
 class Resources:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, relays: Relays) -> None:
         self._project = project
-        self._directory, self._relays = Directory(project), Relays(project)
+        self._directory, self._relays = Directory(project), relays
 
     async def list(self, kind: Kind, exchange: Exchange) -> Json:
         entries = await self._directory.listing(exchange.agent, kind)

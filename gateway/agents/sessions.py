@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..core.calls import Call
-from ..gate.waiters import Waiter
+from ..gate import Waiter
 from ..protocol.wire import Json
 from ..system.clock import elapsed
 from ..upstream.subscriptions import LISTS
@@ -85,12 +85,12 @@ class Sessions:
     def __iter__(self) -> Iterator[tuple[str, Session]]:
         return ((agent, session) for agent, own in self._by_agent.items() for session in own.values())
 
-    def create(self, agent: str, mode: str, id: str | None = None) -> Session:
+    def create(self, agent: str, mode: str) -> Session:
         own = self._by_agent.setdefault(agent, OrderedDict())
         if len(own) >= MOST_SESSIONS:
             idle = (key for key, session in own.items() if not session.waiters and not session.stream)
             self.end(agent, next(idle, next(iter(own))))
-        id = id or os.urandom(16).hex()
+        id = os.urandom(16).hex()
         own[id] = Session(id, mode)
         return own[id]
 
@@ -102,7 +102,7 @@ class Sessions:
         return None
 
     def end(self, agent: str, id: str) -> None:
-        session = self._by_agent[agent].pop(id)
-        session.end()
-        if session.subscriptions:
-            self.on_end()
+        if session := self._by_agent[agent].pop(id, None):
+            session.end()
+            if session.subscriptions:
+                self.on_end()

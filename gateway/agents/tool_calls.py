@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -34,23 +35,24 @@ async def call_tool(project: Project, exchange: Exchange, name: str, arguments: 
     if "arguments" in params:
         params["arguments"] = arguments
     request = Request(exchange.agent, exchange.mode, name, arguments, params)
-    await wait_and_answer(project, exchange, await project.gate.submit(request, exchange.waiter), 1)
+    await project.gate.submit(request, exchange.waiter, partial(wait_and_answer, project, exchange))
 
 
 async def wait_and_answer(
-    project: Project, exchange: Exchange, tracked: TrackedCall, next_round: int
+    project: Project, exchange: Exchange, tracked: TrackedCall, next_round: int = 1
 ) -> None:
     """Answer a request whose waiter attends `tracked`."""
     gate, settings = project.gate, project.config.agents.get(exchange.agent)
-    delivered = None
+    delivered = question = None
     try:
-        question = await wait(
-            exchange,
-            tracked,
-            settings.wait_seconds if settings else 0,
-            over=lambda: tracked.ready or gate.is_drained(),
-            doing=lambda: answers.doing(tracked.call),
-        )
+        if not tracked.ready or exchange.waiter.notifications:
+            question = await wait(
+                exchange,
+                tracked,
+                settings.wait_seconds if settings else 0,
+                over=lambda: tracked.ready or project.lookups.drained,
+                doing=lambda: answers.doing(tracked.call),
+            )
         call = tracked.call
         if exchange.waiter.gone:
             await exchange.end()
@@ -115,7 +117,7 @@ async def answer(
     project: Project, exchange: Exchange, result: Json, words: Sequence[str] = (), about: str = ""
 ) -> bool:
     """The one way to an agent's model: each answer to a tool call also tells what that agent has missed."""
-    missed = [call for call in project.gate.untold(exchange.agent) if call.id != about][:MOST_NEWS]
+    missed = [call for call in project.lookups.untold(exchange.agent) if call.id != about][:MOST_NEWS]
     result, is_heard = answers.with_words(result, [*answers.news(missed), *words])
     delivered = await exchange.answer(result)
     for call in missed if delivered and is_heard else ():
@@ -129,7 +131,7 @@ def _outcome(call: Call) -> str:
 
 async def _kept(project: Project, call: Call, kind: str) -> tuple[Json, bytes]:
     with suppress(ValueError):
-        if raw := (await project.gate.look_up(lambda records: records.payloads(call.id))).get(kind):
+        if raw := (await project.lookups.look_up(lambda records: records.payloads(call.id))).get(kind):
             return json.loads(raw), raw
     return {}, b""
 
@@ -157,14 +159,14 @@ def _save(results: PayloadFiles, call_id: str, raw: bytes) -> Path | None:
 
 def reads_on(project: Project, agent: str, connection_name: str) -> list[str]:
     """Some reads that an agent may use on a connection."""
-    connection, grant = project.upstreams.connections.get(connection_name), project.gate.grant(agent)
+    connection, grant = project.upstreams.connections.get(connection_name), project.lookups.grant(agent)
     return connection.reads_for(grant)[:MOST_READS_NAMED] if connection else []
 
 
 def _advice(project: Project, exchange: Exchange, call: Call) -> str:
     """How this agent can find out what became of an unknown call."""
-    gate, settings = project.gate, project.config.connections.get(call.connection)
-    may_change = gate.grant(exchange.agent).allows(call.connection, call.tool) and not gate.refusal(
+    lookups, settings = project.lookups, project.config.connections.get(call.connection)
+    may_change = lookups.grant(exchange.agent).allows(call.connection, call.tool) and not lookups.refusal(
         exchange.agent, True, exchange.mode
     )
     may_record = may_change and settings is not None and settings.inspection == "agent"
@@ -172,10 +174,10 @@ def _advice(project: Project, exchange: Exchange, call: Call) -> str:
 
 
 def inspections_due(project: Project, exchange: Exchange) -> list[str]:
-    gate, lines = project.gate, []
-    grant = gate.grant(exchange.agent)
-    for call in gate.status().blocking:
-        if gate.is_own(call) and grant.allows(call.connection, call.tool):
+    lookups, lines = project.lookups, []
+    grant = lookups.grant(exchange.agent)
+    for call in lookups.status().blocking:
+        if lookups.is_own(call) and grant.allows(call.connection, call.tool):
             advice = _advice(project, exchange, call)
             seen = answers.what_was_seen(call)
             lines.append(" ".join(filter(None, (f"Call {call.id} ({call.tool}) is unknown.", seen, advice))))
@@ -190,13 +192,11 @@ async def _gateway_answer(project: Project, exchange: Exchange, call: Call) -> J
         return answers.said("\n".join([answers.ended(call, lifted=not due), *due[:MOST_READS_NAMED]]))
     if call.reason == "read_required":
         reads = reads_on(project, exchange.agent, call.connection)
-        grant = project.gate.grant(exchange.agent)
-        named = [
-            each for each in json.loads(call.inspect_with) if grant.allows(call.connection, each.split()[0])
-        ]
+        grant = project.lookups.grant(exchange.agent)
+        named = [each for each in call.inspect_with if grant.allows(call.connection, each.split()[0])]
         return answers.said(answers.unchecked_repeat(call, named or reads))
     if call.state != "unknown":
-        return answers.said(answers.ended(call, lifted=not project.gate.agent_state(call.agent).stopped))
+        return answers.said(answers.ended(call, lifted=not project.lookups.agent_state(call.agent).stopped))
     text = answers.unknown(call, _advice(project, exchange, call))
     if not call.has_late_answer:
         return answers.said(text)

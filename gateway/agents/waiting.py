@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from ..gate.listener import can_answer
-from ..gate.waiters import Pending, Question
+from ..gate import Pending, Question
 from ..protocol import wire
 from ..protocol.wire import Json
 from ..system.clock import elapsed
+from ..upstream.client_features import can_answer
 from .eras import legacy_request
 from .exchange import Exchange
 

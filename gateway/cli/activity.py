@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, get_args
 
 import typer
 
-from ..client.shapes import Call, CallState, Summary
 from ..core.message import Message
+from ..operators.shapes import Call, CallState, Summary
 from ..terminal.sign_in import session
 from .context import ConfigOption, HomeOption, JsonOption
 from .periods import moment
 from .usage import BadUsage, keyword
 
 if TYPE_CHECKING:
-    from ..client.operator import Operator
+    from ..operators.client import Operator
     from ..terminal.screen import Screen
 
 commands = typer.Typer()

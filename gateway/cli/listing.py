@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..client.shapes import Connection, Tool
 from ..core.message import Message
 from ..errors import EcluseError
-from ..terminal.health import health_name, trouble
+from ..operators.shapes import Connection, Tool
+from ..terminal.health import trouble
 from ..terminal.sign_in import connected
 from ..text.printing import language
 from ..text.words import Words, message_in, visible
@@ -106,8 +106,11 @@ def _show(connections: list[Connection], screen: "Screen") -> None:
             screen.gap()
         name, count = each["name"], len(each["tools"])
         screen.say(Message("listing.tools_heading", connection=name, kind=each["kind"], count=count), "bold")
-        if health_name(each) != "ready":
-            screen.say(Message(f"listing.tools_{health_name(each)}", error=trouble(each)), "yellow")
+        if each["health"] != "ready":
+            screen.say(
+                Message(f"listing.tools_{each['health']}", error=trouble(each) if each["fault"] else ""),
+                "yellow",
+            )
         if each["open_project"]:
             screen.say(Message("listing.tools_open_project", name=each["open_project"]))
         if each["expected_project"]:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from ..client.shapes import Call, Mode, Outcome
 from ..core.calls import AGENT_LEFT
 from ..core.message import Message
 from ..errors import EcluseError
 from ..home.state import find_config
+from ..operators.shapes import Call, Mode, Outcome
 from ..terminal.keys import is_yes, keyboard
 from ..terminal.sign_in import Dialer, session
 from ..text.printing import language

@@ -11,7 +11,7 @@ from ..core.message import Message, about, sentences
 from ..core.rules import MODES
 from ..errors import EcluseError
 from ..home.state import StateFolder, find_config, find_home, locate
-from ..terminal.health import fault_name, health_name, trouble
+from ..terminal.health import trouble
 from ..text.printing import complain, say, speak
 from ..text.words import message_in
 from .context import ConfigOption, HomeOption, JsonOption, config_or_new, project_state
@@ -89,8 +89,8 @@ def status(
     if told["journal_error"]:
         say(message_in(told, "journal_error"))
     for each in told["connections"]:
-        line = Message(f"command.connection_{health_name(each)}", name=each["name"])
-        say(sentences(line, trouble(each)) if fault_name(each) else line)
+        line = Message(f"command.connection_{each['health']}", name=each["name"])
+        say(sentences(line, trouble(each)) if each["fault"] else line)
 
 
 def _check_agent(path: Path, state: StateFolder, name: str) -> None:
@@ -126,12 +126,10 @@ def stdio(
     home: HomeOption = None,
 ) -> None:
     from ..bridge.stdio import run_bridge
-    from ..home.environment import remember_client
 
     mode = mode and mode.strip().lower()
     if mode is not None and mode not in MODES:
         raise EcluseError(Message("command.bad_mode", modes=tuple(MODES)))
     path, state = find_config(config), project_state(config, home)
     _check_agent(path, state, agent)
-    remember_client(state, agent)
     run_bridge(path, state, agent, mode)

@@ -65,9 +65,9 @@ def connect(
     from ..config.load import load_config
     from ..home.vault import Vault
     from ..setup import trial
+    from ..setup.clients import find_client
     from ..setup.connect import Wishes, plan_connect
     from ..setup.dialogue import Dialogue
-    from ..setup.known import find_client
     from ..setup.survey import Survey
 
     path = find_config(config)
@@ -113,9 +113,9 @@ def disconnect(
     config: ConfigOption = None,
     home: HomeOption = None,
 ) -> None:
+    from ..setup.clients import find_client
     from ..setup.dialogue import Dialogue
     from ..setup.disconnect import find_project, plan_disconnect
-    from ..setup.known import find_client
 
     known = find_client(client)
     path, root, state = find_project(known, config, find_home(home))

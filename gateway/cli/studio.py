@@ -28,17 +28,16 @@ def migrate(config: ConfigOption = None, home: HomeOption = None) -> None:
     from rich.progress import Progress
 
     from ..config.load import load_config
-    from ..gate import migrate as migration
-    from ..gate.context import rules_of
     from ..home.vault import Vault
     from ..journal.opening import machine_id
     from ..journal.payloads import PayloadFiles
+    from ..server import migrate as migration
 
     settings, state = load_config(find_config(config)), project_state(config, home)
     state.create()
     if not (database := Vault(state).expand(settings.project.database or "")):
         raise EcluseError(Message("command.no_database", path=str(settings.path)))
-    rules = rules_of(settings, machine_id(state))
+    rules = settings.rules(machine_id(state))
     files = PayloadFiles(state.subfolder("payloads"), settings.limits.payload_bytes)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task(spoken(Message("command.copying"), sys.stderr), total=None)

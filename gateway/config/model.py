@@ -3,34 +3,26 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from ..core.message import Message
-from ..core.rules import Grant
-from ..errors import BadValue
+from ..core.message import Invalid, Message
+from ..core.rules import Grant, Rules
+from ..core.tables import Count, Keyword, Seconds, Table, ToolRule
+from .kinds import KINDS
 from .project_id import PROJECT_ID, PROJECT_ID_RULE
 from .protected import files_named_by
 
 MIB = 1024 * 1024
+HOUR, DAY = 3600, 86400
 
 
-def _keyword(value: Any) -> Any:
-    return "".join(value.split()).lower() if isinstance(value, str) else value
-
-
-Keyword = BeforeValidator(_keyword)
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(gt=0)]
-Kind = Literal["generic", "uefn", "blender", "meshy", "tripo", "higgsfield", "images", "files"]
+if TYPE_CHECKING:
+    Kind = str
+else:
+    Kind = Literal[tuple(KINDS)]
 Protocol = Literal["2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
-
-
-class Table(BaseModel):
-    """A TOML table. Nothing is coerced and no key is ignored: a slip must never mean "off"."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
 
 class Project(Table):
@@ -50,7 +42,7 @@ class Project(Table):
     @classmethod
     def _names_a_folder(cls, value: str) -> str:
         if not PROJECT_ID.fullmatch(value):
-            raise BadValue(PROJECT_ID_RULE)
+            raise Invalid(PROJECT_ID_RULE)
         return value
 
     @field_validator("listen")
@@ -58,7 +50,7 @@ class Project(Table):
     def _is_an_address(cls, value: str) -> str:
         host, _, port = value.strip().rpartition(":")
         if not host or not port.isdecimal() or int(port) > 65535:
-            raise BadValue(Message("config.listen"))
+            raise Invalid(Message("config.listen"))
         return value.strip()
 
     @property
@@ -95,22 +87,14 @@ class Operations(Table):
     webhook_format: Annotated[Literal["plain", "discord", "slack"], Keyword] = "plain"
 
 
-class ToolRule(Table):
-    effect: Annotated[Literal["read", "mutating"] | None, Keyword] = None
-    confirm: bool | None = None
-    locks: bool | None = None
-    paid: bool | None = None
-    timeout_seconds: Seconds | None = None
-
-    @property
-    def effect_in_force(self) -> Literal["read", "mutating"] | None:
-        """Spending is a change, whatever else the rule or the server says."""
-        return "mutating" if self.paid else self.effect
-
-
 class Budget(Table):
     per_hour: Annotated[int, Field(ge=0)] | None = None
     per_day: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def caps(self) -> tuple[tuple[float, int], ...]:
+        caps = (HOUR, self.per_hour), (DAY, self.per_day)
+        return tuple((seconds, most) for seconds, most in caps if most is not None)
 
 
 class OAuth(Table):
@@ -125,7 +109,7 @@ class OAuth(Table):
     @classmethod
     def _is_a_path(cls, value: str | None) -> str | None:
         if value is not None and not re.fullmatch(r"(/[\w.~%/-]*)?", value, re.ASCII):
-            raise BadValue(Message("config.callback_path"))
+            raise Invalid(Message("config.callback_path"))
         return value
 
 
@@ -157,14 +141,14 @@ class Connection(Table):
     def _names_one_server(self) -> Self:
         if self.kind == "files":
             if self.url or self.command:
-                raise BadValue(Message("config.files_server"))
+                raise Invalid(Message("config.files_server"))
         elif bool(self.url) == bool(self.command):
-            raise BadValue(Message("config.url_or_command"))
+            raise Invalid(Message("config.url_or_command"))
         if self.url and not self.url.lower().startswith(("http://", "https://", "${")):
-            raise BadValue(Message("config.url_scheme"))
+            raise Invalid(Message("config.url_scheme"))
         for key in ("headers", "oauth") if self.command else ("args", "env", "cwd"):
             if getattr(self, key):
-                raise BadValue(
+                raise Invalid(
                     Message("config.goes_with", key=key, other="url" if self.command else "command")
                 )
         return self
@@ -221,3 +205,13 @@ class Config(ConfigFile):
     @property
     def protected_files(self) -> list[Path]:
         return files_named_by(self.path, self.model_dump(include={"project", "connections"}))
+
+    def rules(self, machine_id: str) -> Rules:
+        connections = self.connections
+        grants = {
+            name: self.profiles[agent.profile].grant(connections, agent.mode)
+            for name, agent in self.agents.items()
+        }
+        budgets = {name: each.budget.caps for name, each in connections.items() if each.budget}
+        human = frozenset(name for name, each in connections.items() if each.inspection == "human")
+        return Rules(machine_id, grants, budgets, human)

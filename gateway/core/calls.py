@@ -6,7 +6,6 @@ rewritten. Nothing leads from `running` back to `queued`, so a call is started o
 they have touched nothing.
 """
 
-import json
 from typing import Any, Literal, NamedTuple
 
 from .evidence import Evidence
@@ -46,6 +45,7 @@ UNFINISHED = ("new", *UNSENT, "running")
 ENDS_UNSENT = ("refuse", "cancel", "not_sent", "decline")
 FINDINGS = ("applied", "not_applied", "partial")
 SHORTEST_NOTE = 10
+BYTES_PER_TOKEN = 4
 AGENT_LEFT = Message("gate.agent_left")
 
 
@@ -54,8 +54,28 @@ class IllegalMove(Exception):
         super().__init__(f"a call that is {state} cannot {event}")
 
 
+class Inspection(NamedTuple):
+    by: str
+    role: str
+    outcome: str | None
+    note: str
+    at: float = 0
+    earlier: "Inspection | None" = None
+    """An agent's finding, which this one overrules."""
+
+    def as_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        del fields["earlier"]
+        return fields | {"earlier": self.earlier.as_json()} if self.earlier else fields
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Inspection":
+        earlier = fields.get("earlier")
+        return cls(**fields)._replace(earlier=cls.from_json(earlier) if earlier else None)
+
+
 class Call(NamedTuple):
-    """One call, as the journal keeps it: the fields are its columns, and JSON values are text."""
+    """One call. Its fields are the journal's columns."""
 
     # Who asked for what.
     id: str
@@ -69,6 +89,7 @@ class Call(NamedTuple):
     asked_mode: str
     created_at: float
     arguments: str | None = "{}"
+    """As JSON, since they can be large and few readers want them."""
     connection_id: str = ""
     """Stays the same when the connection is renamed."""
     twin: str | None = None
@@ -79,14 +100,14 @@ class Call(NamedTuple):
     effect: str = "mutating"
     confirm: bool = False
     confirm_risky: bool = False
-    marks: str = "[]"
+    marks: tuple[str, ...] = ()
     script_argument: str | None = None
     locks: bool = True
     paid: bool = False
     resends: bool = False
     """Its server is known to send it on again by itself."""
     operation: str | None = None
-    inspect_with: str = "[]"
+    inspect_with: tuple[str, ...] = ()
     why: Message = Message("classify.not_listed")
     source: str = "default"
 
@@ -137,14 +158,14 @@ class Call(NamedTuple):
     """For a restore, the call before which it goes back."""
 
     # What the gateway saw of its effect.
-    evidence: str | None = None
+    evidence: Evidence | None = None
     removes: bool = False
     survey_due: bool = False
 
     # What is added beside an unknown result.
     operator_only: bool = False
     unknown_seq: int = 0
-    inspection: str | None = None
+    inspection: Inspection | None = None
     has_late_answer: bool = False
     late_success: bool = False
     late_seq: int = 0
@@ -184,7 +205,7 @@ class Call(NamedTuple):
     @property
     def risky(self) -> bool:
         """Whether `confirm_risky` holds it."""
-        return bool(self.confirm_risky and (self.paid or self.marks != "[]" or not self.restorable))
+        return bool(self.confirm_risky and (self.paid or self.marks or not self.restorable))
 
     @property
     def needs_approval(self) -> bool:
@@ -202,10 +223,6 @@ class Call(NamedTuple):
     def answered(self) -> bool:
         return self.state == "succeeded" or self.reason == "tool_error"
 
-    @property
-    def seen(self) -> Evidence | None:
-        return Evidence.from_stored(self.evidence) if self.evidence else None
-
     def changed(self, **fields: Any) -> "Call":
         """`_replace`, in a quarter of the time that it takes over so many fields."""
         values = list(self)
@@ -213,16 +230,22 @@ class Call(NamedTuple):
             values[_POSITIONS[name]] = value
         return tuple.__new__(Call, values)
 
+    def with_agent_left(self, has_left: bool) -> "Call":
+        return self.changed(detail=AGENT_LEFT if has_left else None)
+
     def with_evidence(self, evidence: Evidence) -> "Call":
-        return self._replace(
-            evidence=evidence.stored(),
-            removes=evidence.count("removed") > 0,
-            survey_due=evidence.verdict == "pending",
-        )
+        removes = evidence.count("removed") > 0
+        return self.changed(evidence=evidence, removes=removes, survey_due=evidence.verdict == "pending")
+
+    def without_survey_due(self) -> "Call":
+        if self.evidence and self.evidence.verdict == "pending":
+            problem = Message("evidence.never_taken")
+            return self.with_evidence(self.evidence._replace(verdict="inconclusive", problem=problem))
+        return self.changed(survey_due=False)
 
     @property
     def finding(self) -> str | None:
-        return json.loads(self.inspection)["outcome"] if self.inspection else None
+        return self.inspection.outcome if self.inspection else None
 
     @property
     def is_done_after_all(self) -> bool:
@@ -302,7 +325,7 @@ class Outcome(NamedTuple):
         more["open_project"] = self.open_project or call.open_project
         more |= {"tokens": call.tokens + self.tokens, "verified": self.verified}
         ended = move(call, self.event, now, self.reason, self.detail, **more)
-        return ended._replace(restorable=call.restorable) if self.keeps_point else ended
+        return ended.changed(restorable=call.restorable) if self.keeps_point else ended
 
 
 def unanswered(call: Call, cause: str, detail: Message) -> Outcome:

@@ -6,14 +6,13 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
-from .connector import Connector, Effect, NamedRead, Ruling
+from .connector import CACHE_SIZE, Connector
 from .marked_names import Mark
 from .marks import read_script
 from .matching import value_at
 from .message import Message, sentences
+from .ruling import Effect, NamedRead, Ruling, holding, locking
 
-# Agents choose the names of inner operations, so what is remembered of them needs a bound.
-CACHE_SIZE = 4096
 UNCLASSIFIED = Message("classify.unclassified")
 
 
@@ -33,6 +32,8 @@ class Classification:
     resends: bool = False
     inspect_with: tuple[NamedRead, ...] = ()
     marks: tuple[Mark, ...] = ()
+    harmless: bool = False
+    """It only moves the view, selects, takes a picture or places something new."""
     script_argument: str | None = None
     """The dotted path of the argument that holds Python, for `matching.value_at`."""
 
@@ -67,7 +68,7 @@ def classify(
         found = policy.decided[key] = _decide(policy, *key)
     if found.effect == "read":
         return found
-    more = _marks_of_call(found.script_argument, arguments, destructive_hint)
+    more = _marks_of_call(found.script_argument, arguments, destructive_hint and not found.harmless)
     return replace(found, marks=tuple(sorted({*found.marks, *more}))) if more else found
 
 
@@ -160,6 +161,7 @@ def _decide(policy: Policy, tool: str, known: Ruling, read_only_hint: bool) -> C
         resends=bool(said.resends),
         inspect_with=said.inspect_with,
         marks=tuple(sorted(said.marks)),
+        harmless=bool(said.harmless),
         script_argument=said.script,
     )
 
@@ -205,11 +207,3 @@ def _users_rules(rules: Mapping[str, Ruling], tool: str, known: Ruling) -> Rulin
         why_confirm=holding(Message("classify.your_rule", rule=confirm_rule), confirm),
         why_locks=locking(Message("classify.your_rule", rule=locks_rule), locks),
     )
-
-
-def holding(author: Message, confirm: bool | None) -> Message:
-    return Message("classify.holds" if confirm else "classify.never_holds", author=author)
-
-
-def locking(author: Message, locks: bool | None) -> Message:
-    return Message("classify.locks" if locks else "classify.never_locks", author=author)

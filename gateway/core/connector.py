@@ -1,159 +1,249 @@
-"""What a connector knows of one kind of server."""
+"""A connector: what the rule files of one connection know of its server."""
 
-import json
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
-from .marked_names import Mark
-from .matching import Names, Scalar, meets
+from .dispatcher import Dispatcher
+from .file_surveys import FileSurvey
+from .matching import Conditions, Names, meets
 from .message import Message
 from .probes import Probe
+from .replies import Replies, ReplyMeaning, ReplyRule, Wrapper
+from .ruling import Effect, Rule, Ruling
 from .server import Server
-from .surveys import Query, SurveyPlan
+from .surveys import Balance, ListSurvey, Query, Read, Survey, SurveyPlan
+from .tables import Count, Seconds, Table
 
-Effect = Literal["read", "mutating"]
-ReplyMeaning = Literal["not_sent", "unknown", "tool_error", "not_bought"]
-"""`not_bought` is a tool error that is known to come before any purchase."""
-
-
-@dataclass(frozen=True, slots=True)
-class NamedRead:
-    """A read that can tell what became of a call. It counts only with its `operations` and `arguments`."""
-
-    tool: str
-    hint: str = ""
-    operations: tuple[str, ...] = ()
-    arguments: tuple[tuple[str, tuple[Scalar, ...]], ...] = ()
-
-    def is_met_by(self, tool: str, operation: str | None, arguments: Mapping[str, Any]) -> bool:
-        if self.operations and (operation is None or operation not in Names.of(self.operations)):
-            return False
-        return tool == self.tool and meets(arguments, dict(self.arguments))
-
-    def spelt(self, name: str) -> str:
-        """For agents, who know the tool as `name`."""
-        needs = [f"{path}={' or '.join(map(json.dumps, values))}" for path, values in self.arguments]
-        if self.operations:
-            needs.append("operation " + " or ".join(each.lstrip("*.") for each in self.operations))
-        return f"{name} with {' and '.join(needs)}" if needs else f"{name} {self.hint}".strip()
+# Agents choose the names of inner operations, so what is remembered of them needs a bound.
+CACHE_SIZE = 4096
+USUAL_TIMEOUT_SECONDS = 120
+UNCLEAR = Ruling(
+    "mutating",
+    locks=True,
+    unclear=True,
+    marks=frozenset({"unclear"}),
+    why=Message("classify.unclear_operation"),
+)
+UNLISTED = Ruling("mutating", why=Message("classify.unlisted_operation"))
+DESCRIBED: Mapping[Effect, Ruling] = {
+    "read": Ruling("read", why=Message("classify.described_read")),
+    "mutating": Ruling("mutating", why=Message("classify.described_write")),
+}
 
 
-class Ruling(NamedTuple):
-    """What one source says of one call. `None` is silence, which leaves the fact to the next source.
+class RuleFile(Table):
+    """docs/reference/connectors/rule-files.md describes its keys."""
 
-    `why` explains the effect. The exceptions keep their own reasons, since another source may overrule
-    one fact and leave the rest.
-    """
-
-    effect: Effect | None = None
-    confirm: bool | None = None
-    locks: bool | None = None
-    paid: bool | None = None
-    timeout_seconds: float | None = None
-    operation: str | None = None
-    resends: bool | None = None
-    inspect_with: tuple[NamedRead, ...] = ()
-    marks: frozenset[Mark] = frozenset()
-    script: str | None = None  # the argument that holds Python
-    why: Message | None = None
-    why_confirm: Message | None = None
-    why_locks: Message | None = None
-    unclear: bool = False  # a dispatcher call that could be any operation
-
-    def over(self, later: "Ruling") -> "Ruling":
-        """This ruling, with its silences filled by a later one. Marks add up."""
-        effect = later if self.effect is None else self
-        confirm = later if self.confirm is None else self
-        locks = later if self.locks is None else self
-        return Ruling(
-            effect=effect.effect,
-            confirm=confirm.confirm,
-            locks=locks.locks,
-            paid=later.paid if self.paid is None else self.paid,
-            timeout_seconds=self.timeout_seconds or later.timeout_seconds,
-            operation=self.operation or later.operation,
-            resends=later.resends if self.resends is None else self.resends,
-            inspect_with=self.inspect_with or later.inspect_with,
-            marks=self.marks | later.marks,
-            script=self.script or later.script,
-            why=effect.why,
-            why_confirm=confirm.why_confirm,
-            why_locks=locks.why_locks,
-            unclear=self.unclear or later.unclear,
-        )
-
-
-@dataclass
-class Connector:
-    """The rules of one connection. Each connection has its own, since it learns from replies."""
-
-    kind: str = "generic"
     prefix: str | None = None
-    timeout_seconds: float = 120
-    max_concurrent: int | None = None
+    timeout_seconds: Seconds | None = None
+    max_concurrent: Count | None = None
     overlap: bool = True
-    """False if the server must not get a request while it works on another."""
-    keeper: str | None = None
-    """What makes its restore points."""
-    own_looks: tuple[str, ...] = ()
-    """The tools that the user's rule file surveys with. A built-in file names those of several servers."""
-    server: Server = Server()  # noqa: RUF009 (it is a tuple)
+    tools: list[Rule] = []
+    dispatchers: dict[str, Dispatcher] = {}
+    wrappers: list[Wrapper] = []
+    replies: list[ReplyRule] = []
+    project: list[Probe] = []
+    surveys: list[ListSurvey] = []
+    file_surveys: list[FileSurvey] = []
+    balances: list[Balance] = []
+    pictures: list[Read] = []
+    presence: list[Read] = []
 
     @property
-    def supports_evidence(self) -> bool:
-        return False
+    def tools_looked_with(self) -> list[str]:
+        return [table.tool for table in (*self.surveys, *self.file_surveys, *self.balances)]
 
-    @property
-    def supports_restore_points(self) -> bool:
-        return self.keeper is not None
+    def rules(self, author: Message) -> Iterator["RuleInForce"]:
+        def in_force(rule: Rule, tools: Names, operations: Names | None = None) -> RuleInForce:
+            return RuleInForce(
+                tools, rule.ruling(author), operations, rule.conditions, rule.needs, rule.before_version
+            )
 
-    def judge(self, tool: str, arguments: Mapping[str, Any]) -> Ruling:
-        return Ruling()
+        listed = Ruling("read", why=Message("classify.listed_operation", author=author))
+        for tool, dispatcher in self.dispatchers.items():
+            yield from (in_force(rule, Names.of([tool]), rule.names) for rule in dispatcher.operations)
+            reads = Names.of(f"{group}.{name}" for group, names in dispatcher.reads.items() for name in names)
+            yield RuleInForce(Names.of([tool]), listed, reads)
+        yield from (in_force(rule, rule.names) for rule in self.tools)
 
-    def dispatches(self, tool: str) -> bool:
-        """Whether a tool carries other operations, which rules can name."""
-        return False
 
-    def confirms_some_calls(self, tool: str, confirm: bool) -> bool:
-        """Whether a rule gives this `confirm` to some of a tool's operations or arguments."""
-        return False
+class RuleInForce(NamedTuple):
+    tools: Names
+    says: Ruling
+    operations: Names | None = None
+    when: Conditions = {}
+    needs: Sequence[str] = ()
+    before_version: str | None = None
 
-    def read_reply(
-        self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any] | None = None
-    ) -> ReplyMeaning | None:
-        """What a JSON-RPC reply (with `result` or `error`) really means; `None` to take it as it is."""
-        return None
+    def holds_on(self, server: Server) -> bool:
+        return server.has(self.needs) and server.may_precede(self.before_version)
 
-    def says_closed(self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any]) -> bool:
-        """Whether a reply tells that the editor behind the server is closed."""
-        return False
+    def covers(self, tool: str, operation: str | None) -> bool:
+        if self.operations is None:
+            return tool in self.tools
+        return tool in self.tools and operation is not None and operation in self.operations
 
-    def presence_look(self, tools: Collection[str]) -> Query | None:
-        """A light read that needs the editor."""
-        return None
 
-    def observe(self, tool: str, arguments: Mapping[str, Any], result: Mapping[str, Any]) -> None:
-        """Learn from a successful read, such as the access modes in a toolset's description."""
+class Connector:
+    """For each fact, the first file and the first rule that speak win. It also learns from replies."""
+
+    def __init__(self, authored: Sequence[tuple[RuleFile, Message]], own_looks: Sequence[str] = ()) -> None:
+        files = [file for file, _ in authored]
+        self.own_looks = own_looks
+        """The tools that the user's rule file surveys with. A built-in file names several servers' tools."""
+        self.overlap = all(file.overlap for file in files)
+        """False if the server must not get a request while it works on another."""
+        self.prefix = next((file.prefix for file in files if file.prefix is not None), None)
+        self.timeout_seconds = next(
+            filter(None, (file.timeout_seconds for file in files)), USUAL_TIMEOUT_SECONDS
+        )
+        self.max_concurrent = next(
+            filter(None, (file.max_concurrent for file in files)), None if self.overlap else 1
+        )
+        self.rules = [rule for file, author in authored for rule in file.rules(author)]
+        self.dispatchers = {
+            tool: reduce(
+                Dispatcher.over, (each.dispatchers[tool] for each in files if tool in each.dispatchers)
+            )
+            for file in files
+            for tool in file.dispatchers
+        }
+        self.replies = Replies(
+            [each for file in files for each in file.wrappers],
+            [each for file in files for each in file.replies],
+        )
+        self.surveys: list[Survey] = []
+        for file in files:
+            self.surveys += [
+                *(case for each in file.surveys for case in each.each_case()),
+                *file.file_surveys,
+            ]
+        self.probes = [each for file in files for each in file.project]
+        self.balances = [each for file in files for each in file.balances]
+        self.pictures = [each.look for file in files for each in file.pictures]
+        self.presence = [each.look for file in files for each in file.presence]
+        self.server = Server()
+        self._described: dict[tuple[str, str], Effect] = {}
+        self._judged: dict[tuple[str, str | None], Ruling] = {}
 
     def meet(self, server: Server) -> None:
         """The server's tools and version, as last listed."""
         self.server = server
         self.forget()
 
+    def dispatches(self, tool: str) -> bool:
+        """Whether a tool carries other operations, which rules can name."""
+        return tool in self.dispatchers
+
+    def confirms_some_calls(self, tool: str, confirm: bool) -> bool:
+        """Whether a rule gives this `confirm` to some of a tool's operations or arguments."""
+        return any(
+            rule.says.confirm is confirm and tool in rule.tools and rule.holds_on(self.server)
+            for rule in self.rules
+            if rule.operations or rule.when or self.dispatches(tool)
+        )
+
+    def judge(self, tool: str, arguments: Mapping[str, Any]) -> Ruling:
+        dispatcher = self.dispatchers.get(tool)
+        operation = dispatcher.operation(arguments) if dispatcher else None
+        if found := self._judged.get((tool, operation)):
+            return found
+        rules = [rule for rule in self.rules if rule.covers(tool, operation) and rule.holds_on(self.server)]
+        applying = [rule for rule in rules if meets(arguments, rule.when)]
+        said = self._on_operation(tool, operation, applying) if dispatcher else [r.says for r in applying]
+        found = Ruling(operation=operation)
+        for finding in said:
+            found = found.over(finding)
+        if not any(rule.when for rule in rules):
+            if len(self._judged) >= CACHE_SIZE:
+                self._judged.clear()
+            self._judged[tool, operation] = found
+        return found
+
+    def _on_operation(self, tool: str, operation: str | None, rules: list[RuleInForce]) -> list[Ruling]:
+        # A rule on the dispatcher's own name cannot vouch for everything inside it.
+        said = [
+            rule.says._replace(effect=None)
+            if rule.says.effect == "read" and not rule.operations
+            else rule.says
+            for rule in rules
+        ]
+        if operation is None:
+            # It could be any operation, so it takes the strictest word on any of them.
+            inside = [rule.says for rule in self.rules if rule.operations and tool in rule.tools]
+            held, paid = any(rule.confirm for rule in inside), any(rule.paid for rule in inside)
+            return [UNCLEAR._replace(confirm=held or None, paid=paid or None), *said]
+        # The server's word can always tighten, but it only makes a read of what no rule knows.
+        described = self._described.get((tool, operation))
+        if described == "mutating":
+            return [DESCRIBED[described], *said]
+        return [*said, DESCRIBED[described] if described else UNLISTED]
+
+    def read_reply(
+        self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any] | None = None
+    ) -> ReplyMeaning | None:
+        """What a JSON-RPC reply (with `result` or `error`) really means; `None` to take it as it is."""
+        dispatcher = self.dispatchers.get(tool)
+        operation = dispatcher.operation(arguments or {}) if dispatcher else None
+        return self.replies.read(tool, operation, reply, self.server)
+
+    def says_closed(self, tool: str, reply: Mapping[str, Any], arguments: Mapping[str, Any]) -> bool:
+        """Whether a reply tells that the editor behind the server is closed."""
+        rule, _ = self.replies.match(tool, self.judge(tool, arguments).operation, reply, self.server)
+        return bool(rule and rule.closed)
+
+    def presence_look(self, tools: Collection[str]) -> Query | None:
+        """A light read that needs the editor."""
+        return next((look for look in self.presence if look.tool in tools), None)
+
+    def observe(self, tool: str, arguments: Mapping[str, Any], result: Mapping[str, Any]) -> None:
+        """Learn from a successful read, such as the access modes in a toolset's description."""
+        for name, dispatcher in self.dispatchers.items():
+            if dispatcher.described_by is None or dispatcher.described_by.tool != tool:
+                continue
+            for operation, effect in dispatcher.described(arguments, result):
+                key = (name, operation)
+                self._judged.pop(key, None)
+                if effect is None:
+                    self._described.pop(key, None)
+                elif key in self._described or len(self._described) < 4 * CACHE_SIZE:
+                    self._described[key] = effect
+
     def forget(self) -> None:
         """Drop what was learnt: the link is new, and the server may be another version."""
+        self._described.clear()
+        self._judged.clear()
+
+    @property
+    def supports_evidence(self) -> bool:
+        if not (tools := self.server.tools):
+            return bool(self.surveys or self.balances)
+        return bool(self._surveys_on(tools)) or any(each.tool in tools for each in self.balances)
 
     def survey_plan(
         self, tool: str, arguments: Mapping[str, Any], paid: bool, tools: Collection[str]
     ) -> SurveyPlan:
         """What to look at around a mutation, on a server that has `tools`."""
-        return SurveyPlan()
+        operation = self.judge(tool, arguments).operation
+        covering = (each for each in self._surveys_on(tools) if each.covers(tool, operation, arguments))
+        surveys = tuple(filter(None, (each.for_call(arguments) for each in covering)))
+        balances = (each for each in self.balances if paid and each.tool in tools)
+        pictures = (each for each in self.pictures if surveys and each.tool in tools)
+        return SurveyPlan(surveys, next(balances, None), next(pictures, None))
+
+    def _surveys_on(self, tools: Collection[str]) -> list[Survey]:
+        return [each for each in self.surveys if all(name in tools for name in (each.tool, *each.needs))]
 
     def looks(self, tools: Collection[str]) -> list[Query]:
         """Every request that the gateway may make by itself, on a server that has `tools`."""
-        return []
+        looks = [survey.look for survey in self._surveys_on(tools)]
+        looks += [balance.look for balance in self.balances if balance.tool in tools]
+        looks += [look for look in (*self.pictures, *self.presence) if look.tool in tools]
+        return looks + [probe.look for probe in self.project_probes(tools)]
 
     def project_probes(self, tools: Collection[str]) -> list[Probe]:
         """The reads that tell which project is open, to try in turn: they differ between versions."""
-        return []
+        # One tool only, so that a project's name never depends on which read happened to answer.
+        usable = [each for each in self.probes if all(name in tools for name in (each.tool, *each.needs))]
+        return [probe for probe in usable if probe.tool == usable[0].tool]

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from .connector import Effect
+from pydantic import Field
+
 from .matching import objects_in, texts_at
+from .ruling import Effect, Rule
+from .tables import Table
 
 GROUP = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
 NAME = re.compile(r"[\w-]+", re.ASCII)
@@ -16,29 +18,38 @@ ROUTING_WORD = re.compile(r"tool|name|method|op|action|command|cmd|func|call|bat
 DESCRIPTION_LIMIT = 2 * 1024 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Describer:
+class Describer(Table):
     """The read that lists a group's operations, each with the server's own word for its effect."""
 
     tool: str
-    list_field: str
-    mode_fields: tuple[str, ...]
-    modes: Mapping[str, Effect]
+    list_field: str = "tools"
+    mode_fields: Annotated[list[str], Field(min_length=1)]
+    read_modes: list[str] = []
+    mutating_modes: list[str] = []
 
     def effect(self, entry: Mapping[str, Any]) -> Effect | None:
         """`None` where the server's word decides nothing."""
-        said = {self.modes.get(mode) for path in self.mode_fields for mode in texts_at(entry, path)}
-        if "mutating" in said:
+        said = {mode for path in self.mode_fields for mode in texts_at(entry, path)}
+        if not said.isdisjoint(self.mutating_modes):
             return "mutating"
-        return "read" if said == {"read"} else None
+        return "read" if said and said <= set(self.read_modes) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Dispatcher:
-    name_argument: str
+class Dispatcher(Table):
+    name_argument: str | None = None
     group_argument: str | None = None
-    other_arguments: frozenset[str] = frozenset()
-    describer: Describer | None = None
+    other_arguments: list[str] = []
+    described_by: Describer | None = None
+    operations: list[Rule] = []
+    reads: dict[str, list[str]] = {}
+
+    def over(self, later: "Dispatcher") -> "Dispatcher":
+        """A user's file may add operations to a built-in dispatcher without describing it again."""
+        keys = ("name_argument", "group_argument", "described_by")
+        filled = {key: getattr(self, key) or getattr(later, key) for key in keys}
+        return self.model_copy(
+            update=filled | {"other_arguments": self.other_arguments + later.other_arguments}
+        )
 
     def operation(self, arguments: Mapping[str, Any]) -> str | None:
         """`Group.Name`, or `None` when the server might run something other than what we would show."""
@@ -46,7 +57,7 @@ class Dispatcher:
             expected = key in (self.name_argument, self.group_argument) or key in self.other_arguments
             if not expected and _might_route(key, value):
                 return None
-        name = arguments.get(self.name_argument)
+        name = arguments.get(self.name_argument or "")
         if not _is(NAME, name):
             return None
         if self.group_argument is None or self.group_argument not in arguments:
@@ -59,17 +70,17 @@ class Dispatcher:
     ) -> Iterator[tuple[str, Effect | None]]:
         """The operations in the describer's result. Only those of the group that was asked for count."""
         group = arguments.get(self.group_argument) if self.group_argument else None
-        if self.describer is None or (self.group_argument and not _is(GROUP, group)):
+        if self.described_by is None or (self.group_argument and not _is(GROUP, group)):
             return
         prefix = f"{group}." if group else ""
         for data in objects_in(result, DESCRIPTION_LIMIT):
-            entries = data.get(self.describer.list_field)
+            entries = data.get(self.described_by.list_field)
             for entry in entries if isinstance(entries, list) else ():
                 if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
                     continue
                 name = entry["name"].removeprefix(prefix)
                 if _is(NAME, name):
-                    yield prefix + name, self.describer.effect(entry)
+                    yield prefix + name, self.described_by.effect(entry)
 
 
 def _is(form: re.Pattern[str], value: Any) -> bool:

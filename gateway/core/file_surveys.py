@@ -1,13 +1,15 @@
 """A survey of the one file that a call writes, and the text that the call would leave in it."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
 
 from .matching import first_text, value_at
+from .message import Invalid, Message
 from .replies import WINDOW
-from .surveys import Items, Survey, data_in, digest, printable
+from .surveys import Items, Survey, Unit, data_in, digest, printable
+from .tables import Pattern
 
 
 class Text(NamedTuple):
@@ -15,15 +17,30 @@ class Text(NamedTuple):
     """`None` where the server says that there is no such file."""
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
-    """The arguments that say what is written: the whole `content`, or `old` and `new`."""
+class FileSurvey(Survey):
+    """The read gets the call's arguments `path` and `copied`. It writes `content`, or `old` and `new`."""
 
+    unit: Unit = "files"
+    path: Annotated[str, Field(min_length=1)]
+    copied: list[str] = []
+    text_field: str = ""
+    missing: list[Pattern] = []
     content: str = ""
     old: str = ""
     new: str = ""
     every: str = ""
-    others: tuple[str, ...] = ()
+    other_arguments: list[str] = []
+
+    @model_validator(mode="after")
+    def _is_one_edit(self) -> Self:
+        self.check_names()
+        if bool(self.old) != bool(self.new) or (self.content and self.old):
+            raise Invalid(Message("config.survey_edit"))
+        return self
+
+    @property
+    def id(self) -> str:
+        return digest([self.look.key, "", "", []])
 
     def applied(self, text: str | None, arguments: Mapping[str, Any]) -> str | None:
         """The text after the call, or `None` if that is not sure."""
@@ -45,32 +62,22 @@ class Edit:
         given = value_at(arguments, parent) if parent else arguments
         if not isinstance(given, Mapping):
             return True
-        paths = (self.content, self.old, self.new, self.every, *self.others)
+        paths = (self.content, self.old, self.new, self.every, self.path, *self.other_arguments)
         known = {path.rpartition(".")[2] for path in paths}
         return any(value is not None and key not in known for key, value in given.items())
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FileSurvey(Survey):
-    path: str
-    """The argument that names the file. The read gets it, and those in `copy`, from the call."""
-    copy: tuple[str, ...] = ()
-    text_field: str = ""
-    missing: tuple[re.Pattern[str], ...] = ()
-    edit: Edit | None = None
-
     @property
     def name(self) -> str:
-        return printable(value_at(self.look.arguments, self.path))
+        return printable(value_at(self.arguments, self.path))
 
     def for_call(self, arguments: Mapping[str, Any]) -> "FileSurvey | None":
-        filled = self.look.arguments
-        for path in (self.path, *self.copy):
+        filled: Mapping[str, Any] = self.arguments
+        for path in (self.path, *self.copied):
             value = value_at(arguments, path)
             if not isinstance(value, str):
                 return None
             filled = _with(filled, path, value)
-        return replace(self, look=self.look._replace(arguments=filled))
+        return self.model_copy(update={"arguments": filled})
 
     def read(self, result: Mapping[str, Any]) -> Items | None:
         if not (found := self.text_in(result)):

@@ -3,12 +3,12 @@
 import fnmatch
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 Scalar = str | bool | int | float
-Conditions = Mapping[str, tuple[Scalar | re.Pattern[str], ...]]
+Conditions = Mapping[str, Sequence[Scalar | re.Pattern[str]]]
 MOST_ITEMS = 256
 
 
@@ -25,8 +25,18 @@ class Names:
         globs = [fnmatch.translate(name) for name in listed if any(sign in name for sign in "*?[")]
         return cls(listed, re.compile("|".join(globs)) if globs else None)
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: object, schema_of: Callable[[Any], Any]) -> Any:
+        """In a rule file, they are a list that is not empty."""
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(cls.of, schema_of(list[str]) | {"min_length": 1})
+
     def __contains__(self, name: str) -> bool:
         return name in self.exact or bool(self.globs and self.globs.match(name))
+
+
+ALL = Names.of(["*"])
 
 
 def value_at(data: Any, path: str) -> Any:

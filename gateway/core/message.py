@@ -51,6 +51,14 @@ class Message:
             return verbatim(text)
 
 
+class Invalid(ValueError):
+    """What a validator raises."""
+
+    def __init__(self, message: Message) -> None:
+        super().__init__(message.code)
+        self.message = message
+
+
 def verbatim(text: str) -> Message:
     """Words that are not the catalog's, such as those of a user's rule file."""
     return Message("common.verbatim", text=text)

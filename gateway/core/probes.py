@@ -2,34 +2,42 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from .matching import objects_in, texts_at
-from .surveys import Query, object_at
+from .message import Invalid, Message
+from .surveys import Scripted, object_at
+from .tables import Keyword, Pattern
 
 Tells = Literal["name", "island", "level", "file"]
 # A reply may be of any size, but not one that names a project.
 LONGEST_REPLY, LONGEST_NAME = 64 * 1024, 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Probe:
-    look: Query
-    path: str
-    patterns: tuple[re.Pattern[str], ...]
-    tells: Tells = "name"
-    needs: frozenset[str] = frozenset()
-    after: str = ""
+class Probe(Scripted):
+    needs: list[str] = []
+    tells: Annotated[Tells, Keyword] = "name"
+    text_field: str
+    patterns: Annotated[list[Pattern], Field(min_length=1)] = [re.compile("(.*)")]
+
+    @model_validator(mode="after")
+    def _captures_the_name(self) -> Self:
+        if not all(pattern.groups for pattern in self.patterns):
+            raise Invalid(Message("config.capture"))
+        return self
 
     def read(self, result: Mapping[str, Any]) -> str | None:
         """`None` if the reply does not tell."""
         if result.get("isError"):
             return None
         if self.after:
-            parent, _, field = self.path.rpartition(".")
+            parent, _, field = self.text_field.rpartition(".")
             return self._name_among(texts_at(object_at(result, parent, self.after), field))
-        names = (self._name_among(texts_at(data, self.path)) for data in objects_in(result, LONGEST_REPLY))
+        names = (
+            self._name_among(texts_at(data, self.text_field)) for data in objects_in(result, LONGEST_REPLY)
+        )
         return next(filter(None, names), None)
 
     def _name_among(self, texts: list[str]) -> str | None:

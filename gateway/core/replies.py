@@ -1,13 +1,17 @@
 """What a reply really means. Most servers report a lost answer as an ordinary reply."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from .connector import ReplyMeaning
-from .matching import Conditions, Names, first_text, meets, objects_in, texts_at
+from pydantic import Field, model_validator
+
+from .matching import ALL, Names, first_text, meets, objects_in, texts_at
+from .message import Invalid, Message
 from .server import Server
+from .tables import Keyword, Pattern, Table, Values, Version
+
+ReplyMeaning = Literal["not_sent", "unknown", "tool_error", "not_bought"]
+"""`not_bought` is a tool error that is known to come before any purchase."""
 
 # Patterns see this many characters at the start of a reply; `contains` sees as many at its end too.
 WINDOW = 4096
@@ -15,27 +19,35 @@ WINDOW = 4096
 JSON_LIMIT = 64 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Wrapper:
+class Wrapper(Table):
     """What a server puts before a failure's own text. `unflagged` ones come without `isError`."""
 
-    tools: Names
-    patterns: tuple[re.Pattern[str], ...]
-    unflagged: bool
+    starts: Annotated[list[Pattern], Field(min_length=1)]
+    tools: Names = ALL
+    unflagged: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class ReplyRule:
-    means: ReplyMeaning
-    tools: Names
-    operations: Names | None
-    starts: tuple[re.Pattern[str], ...]
-    contains: tuple[re.Pattern[str], ...]
-    fields: Conditions
-    text_field: str | None
-    unflagged: bool
-    before_version: str | None = None
+class ReplyRule(Table):
+    means: Annotated[ReplyMeaning, Keyword]
+    tools: Names = ALL
+    operations: Names | None = None
+    text_field: str | None = None
+    starts: list[Pattern] = []
+    contains: list[Pattern] = []
+    fields: Values = {}
+    before_version: Version | None = None
+    unflagged: bool = False
     closed: bool = False
+
+    @model_validator(mode="after")
+    def _can_match(self) -> Self:
+        if not (self.starts or self.contains or self.fields):
+            raise Invalid(Message("config.reply_sign"))
+        if self.contains and self.means != "unknown":
+            raise Invalid(Message("config.contains"))
+        if self.means in ("not_sent", "not_bought") and any(pattern.match("") for pattern in self.starts):
+            raise Invalid(Message("config.empty_match"))
+        return self
 
     def covers(self, tool: str, operation: str | None, failed: bool) -> bool:
         inside = self.operations is None or (operation is not None and operation in self.operations)
@@ -54,15 +66,16 @@ class ReplyRule:
         return any(pattern.search(end) for end in ends for pattern in self.contains)
 
 
-@dataclass(frozen=True, slots=True)
-class Replies:
-    wrappers: tuple[Wrapper, ...] = ()
-    rules: tuple[ReplyRule, ...] = ()
+class Replies(NamedTuple):
+    wrappers: Sequence[Wrapper]
+    rules: Sequence[ReplyRule]
 
     def read(
         self, tool: str, operation: str | None, reply: Mapping[str, Any], server: Server
     ) -> ReplyMeaning | None:
         """The meaning that the first matching rule gives."""
+        if not (self.rules or self.wrappers):
+            return None
         rule, is_hidden_failure = self.match(tool, operation, reply, server)
         if rule:
             return rule.means
@@ -86,7 +99,7 @@ class Replies:
         """Strip one wrapper only: what follows it may be an exception's message, which can quote another."""
         for wrapper in self.wrappers:
             if (flagged or wrapper.unflagged) and tool in wrapper.tools:
-                for pattern in wrapper.patterns:
+                for pattern in wrapper.starts:
                     if found := pattern.match(text, 0, WINDOW):
                         return text[found.end() :], True
         return text, False

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from .calls import Call
 
 MODES = ("agent", "ask", "plan")
 
@@ -128,3 +131,13 @@ class Rules:
 
     def grant(self, agent: str) -> Grant:
         return self.grants.get(agent) or Grant()
+
+    def facts(self, call: "Call", agent: AgentState) -> Facts:
+        """What rules 1 to 4 need. An operator's own call passes them by."""
+        if call.restores:
+            return Facts(mutating=True)
+        if call.machine_id != self.machine_id:  # That machine checks its own config before it sends.
+            mode = strictest(agent.mode or "agent", call.asked_mode)
+            return Facts(call.mutating, stopped=bool(agent.stopped), mode=mode)
+        grant = self.grant(call.agent)
+        return grant.facts(agent, call.mutating, grant.allows(call.connection, call.tool), call.asked_mode)

@@ -43,7 +43,7 @@ def entry_of(call: Call, counted: bool) -> Entry:
         outcome = "restores" if _outcome(call) == "changes" else "failed_restores"
         return Entry(call.connection, outcome if call.finished else call.state, False, None, counted)
     may_be_billed = bool(call.paid) and (call.found_applied or call.finding is None)
-    return Entry(call.connection, _outcome(call), may_be_billed, call.seen, counted)
+    return Entry(call.connection, _outcome(call), may_be_billed, call.evidence, counted)
 
 
 def _outcome(call: Call) -> str:

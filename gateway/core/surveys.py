@@ -4,11 +4,16 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from .matching import MOST_ITEMS, Conditions, Names, meets
+from pydantic import model_validator
 
+from .matching import ALL, MOST_ITEMS, Names, meets
+from .message import Invalid, Message
+from .tables import Keyword, OnArguments, Table, Values
+
+Unit = Literal["items", "objects", "materials", "collections", "worlds", "actors", "files", "jobs"]
 LONGEST_NAME = 200
 # JSON can hold numbers that no float can.
 MOST_CREDITS = 1e18
@@ -34,38 +39,94 @@ class Query(NamedTuple):
         return digest([self.tool, self.arguments])
 
 
-@dataclass(frozen=True, slots=True)
-class Survey:
-    """`tools`, `operations` and `when` choose the mutations that it is for. The rest reads its reply."""
-
-    look: Query
-    tools: Names
-    items: str = ""
-    key: str = ""
-    except_tools: Names = field(default_factory=lambda: Names.of(()))
-    operations: Names | None = None
-    when: Conditions = field(default_factory=dict)
-    needs: frozenset[str] = frozenset()
-    after: str = ""
-    ignore: tuple[str, ...] = ()
-    partial: Conditions = field(default_factory=dict)
-    only_added: bool = False
-    may_miss: bool = False
-    unit: str = "items"
+class Read(Table):
+    tool: str
+    arguments: dict[str, Any] = {}
 
     @property
-    def id(self) -> str:
-        """Two surveys are compared only if they looked at the same list in the same way."""
-        return digest([self.look.key, self.items, self.key, self.ignore])
+    def look(self) -> Query:
+        return Query(self.tool, self.arguments)
+
+
+class Scripted(Read):
+    """A built-in connector may look with a script, whose JSON follows the words `after`."""
+
+    script: str | None = None
+    script_argument: str = "code"
+    after: str = ""
+
+    @property
+    def look(self) -> Query:
+        if not self.script:
+            return Query(self.tool, self.arguments)
+        return Query(self.tool, {**self.arguments, self.script_argument: self.script}, is_script=True)
+
+
+class Case(OnArguments):
+    """The mutations that a survey is for, and the arguments of its read."""
+
+    names: Names | None = None
+    except_names: list[str] = []
+    operations: Names | None = None
+    arguments: dict[str, Any] = {}
+
+    def check_names(self) -> None:
+        if not (self.names or self.operations):
+            raise Invalid(Message("config.survey_names"))
 
     def covers(self, tool: str, operation: str | None, arguments: Mapping[str, Any]) -> bool:
         if self.operations is not None and (operation is None or operation not in self.operations):
             return False
-        return tool in self.tools and tool not in self.except_tools and meets(arguments, self.when)
+        is_named = tool in (self.names or ALL) and not any(
+            fnmatchcase(tool, name) for name in self.except_names
+        )
+        return is_named and meets(arguments, self.conditions)
+
+
+class Survey(Case, Read):
+    needs: list[str] = []
+    only_added: bool = False
+    may_miss: bool = False
+    unit: Annotated[Unit, Keyword] = "items"
+
+    @property
+    def id(self) -> str:
+        """Two surveys are compared only if they looked at the same list in the same way."""
+        raise NotImplementedError
 
     def for_call(self, arguments: Mapping[str, Any]) -> "Survey | None":
         """The survey to take around one call. `None` if the call lacks what it needs."""
         return self
+
+    def read(self, result: Mapping[str, Any]) -> Items | None:
+        raise NotImplementedError
+
+
+class ListSurvey(Survey, Scripted):
+    cases: list[Case] = []
+    items: str
+    key: str
+    ignore: list[str] = []
+    partial: Values = {}
+
+    @model_validator(mode="after")
+    def _names_its_mutations(self) -> Self:
+        for case in self.each_case():
+            case.check_names()
+        return self
+
+    def each_case(self) -> list["ListSurvey"]:
+        """A case's keys replace the table's, but for `arguments`, which it adds to."""
+        changes = [
+            {key: getattr(case, key) for key in case.model_fields_set}
+            | {"arguments": self.arguments | case.arguments}
+            for case in self.cases
+        ]
+        return [self.model_copy(update=change) for change in changes] or [self]
+
+    @property
+    def id(self) -> str:
+        return digest([self.look.key, self.items, self.key, self.ignore])
 
     def read(self, result: Mapping[str, Any]) -> Items | None:
         """`None` unless the reply holds the whole list."""
@@ -91,14 +152,12 @@ class Survey:
 
     def _digest(self, item: Mapping[str, Any]) -> str:
         pieces = item.get("is")
-        if not (self.look.is_script and isinstance(pieces, list)):
+        if not (self.script and isinstance(pieces, list)):
             return digest(item)
         return "".join(PIECES + (UNREAD if piece is None else printable(piece)) for piece in pieces)
 
 
-@dataclass(frozen=True, slots=True)
-class Balance:
-    look: Query
+class Balance(Read):
     field: str
 
     def read(self, result: Mapping[str, Any]) -> float | None:

@@ -16,10 +16,10 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar
 import tomlkit
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from ..client.operator import Operator
 from ..core.message import Message
 from ..errors import EcluseError
 from ..home.state import CONFIG_NAME, Runtime, StateFolder
+from ..operators.client import Operator
 from ..text.words import Words, message_in
 from .host import HOME
 from .scene import LEDGER, SCENE, read_lines

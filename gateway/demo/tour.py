@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..client.shapes import Call
 from ..core.message import Message
 from ..errors import EcluseError
+from ..operators.shapes import Call
 from ..terminal.browser import open_console
 from ..terminal.cards import card
 from ..terminal.evidence import seen

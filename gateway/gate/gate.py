@@ -1,78 +1,97 @@
-"""The gate's public methods. The rest of the gateway reaches calls and the journal through these alone."""
+"""What agents, operators and the server may ask of the gate."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+import json
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import anyio
 
 from ..config.model import Config
-from ..core.calls import UNSENT, Call, Outcome, unanswered
+from ..core.calls import UNSENT, Call, Inspection, Outcome, unanswered
 from ..core.connector import Connector
 from ..core.message import Message
-from ..core.rules import AgentState, Grant, decide
-from ..journal.engine import JournalError, Row
-from ..journal.records import Filters, JournalEvent, Records
-from ..journal.search import Search
+from ..errors import Conflict
+from ..journal.engine import JournalError
+from ..journal.records import JournalEvent
 from ..journal.transaction import Transaction
-from ..protocol import wire
-from ..protocol.wire import Json
+from ..journal.writer import Committed, Journal
 from ..upstream.connection import Connection
-from . import findings, inspecting, named_operators, open_project, presence, transitions
-from .context import Context, rules_of
-from .errors import Conflict, NotFound
-from .findings import Inspection, Objection
-from .followers import sweep_memory
+from ..upstream.registry import Upstreams
+from . import inspections, mutation, read, recovery, transitions
 from .intake import Intake, Request
-from .preparing import Preparer
-from .relay import Relay
-from .restoring import Preview
-from .tracking import TrackedCall
+from .lookups import Lookups
+from .memory import Machine, Memory, TrackedCall
+from .mutation import Mutation
+from .read import Read, Relay
 from .transitions import Decision
 from .waiters import Waiter
+from .watchers import Watcher
 
 T = TypeVar("T")
 
 CLEARED_AT_ONCE = 2000
+# Recovery reads every open call. With many large ones on a busy machine, a step's patience is too little.
+RECOVERY_SECONDS = 40
 
 
-class Status(NamedTuple):
-    """From memory, so it holds exactly the events up to `seq`, and is there when the journal is not."""
-
-    seq: int
-    open_calls: Collection[Call]
-    """Every machine's, oldest first."""
-    engine: str
-    journal_error: Message | None
-    draining: bool
-    alerts: Collection[Call]
-
-    @property
-    def blocking(self) -> list[Call]:
-        return [call for call in self.open_calls if call.blocks]
+async def open_gate(
+    journal: Journal,
+    upstreams: Upstreams,
+    machine: Machine,
+    config: Config,
+    connectors: Mapping[str, Connector],
+) -> "Gate":
+    """Settles what the last gateway left in the journal. Nothing more happens until `Gate.start`."""
+    # Another machine may commit between the recovery and the moment when the gate follows events.
+    early: list[Committed] = []
+    journal.on_commit, journal.on_fault = early.append, upstreams.host.tasks.fail
+    journal.files.repeat_seconds = config.limits.repeat_seconds
+    memory = await journal.write(
+        lambda tx: recovery.remember(tx, journal, machine, config), patience=RECOVERY_SECONDS
+    )
+    upstreams.configure(config, connectors)
+    return Gate(journal, memory, upstreams, early)
 
 
 class Gate:
-    def __init__(self, context: Context, intake: Intake, preparer: Preparer) -> None:
-        self._context, self._journal, self._stores = context, context.journal, context.stores
-        self._mirror, self._tracker, self._batch = context.mirror, context.tracker, context.batch
-        self._intake, self._surveyor, self._restorer = intake, preparer.surveyor, preparer.restorer
-        self._drained = False
-        self.subscribe_to_outcomes(lambda call: self._batch.count_tokens(call.agent, call.tokens))
+    def __init__(
+        self, journal: Journal, memory: Memory, upstreams: Upstreams, early: list[Committed]
+    ) -> None:
+        self._journal, self._memory, self._upstreams, self._early = journal, memory, upstreams, early
+        self._tasks = upstreams.host.tasks
+        self._watchers: list[Watcher] = []
+        self._intake = Intake(journal, memory, upstreams, self._watchers)
+        self.lookups = Lookups(memory, journal, upstreams.host.scrub)
 
     # For agents
 
-    async def submit(self, request: Request, waiter: Waiter) -> TrackedCall:
-        """The call that `waiter` now waits for. It ends its wait with `leave`."""
-        tracked = await self._intake.route(request, waiter)
+    async def submit(
+        self, request: Request, waiter: Waiter, answer: Callable[[TrackedCall], Coroutine[Any, Any, None]]
+    ) -> None:
+        """`answer` is given the call that `waiter` now waits for, and ends that wait with `leave`."""
+        tracked, connection = await self._intake.route(request, waiter)
         tracked.add_waiter(waiter)
+        if connection and tracked.call.mutating:
+            self._launch(tracked, connection)
+        elif connection:
+            reading = Read(self._memory, self._upstreams, tracked, connection)
+            if reading.start_or_queue():
+                await reading.run_for(waiter, partial(answer, tracked))
+                return
+            self._tasks.spawn(reading.run)
         if waiter.cancelled:
             await self.cancel(tracked.call.id)
-        return tracked
+        await answer(tracked)
+
+    def _launch(self, tracked: TrackedCall, connection: Connection) -> None:
+        life = Mutation(self._journal, self._memory, self._upstreams, self._watchers, tracked, connection)
+        self._tasks.spawn(life.run)
 
     def wait(self, call: Call, waiter: Waiter) -> TrackedCall | None:
         """Wait again for a call. `None` if it is under way on another machine."""
-        tracked = self._tracker.get(call.id)
+        tracked = self._memory.get(call.id)
         if tracked is None and call.finished:
             tracked = TrackedCall(call, {})
         if tracked:
@@ -83,63 +102,68 @@ class Gate:
         """A request has ended. `delivered` is the finished call as its agent was given it, if it was."""
         tracked.remove_waiter(waiter)
         if delivered and delivered.version == tracked.call.version:
-            if delivered.joinable or delivered.untold:
+            if delivered.untold or delivered.joinable:
                 tracked.call = delivered.changed(delivered=True, untold=False)
                 self.mark_told(tracked.call)
-            self._tracker.forget(tracked)
+            self._memory.forget(tracked)
+
+    def mark_told(self, call: Call) -> None:
+        self._memory.mark_told(call)
 
     def undeliver(self, call: Call) -> None:
         """The agent's cancel crossed the answer, which its client will drop: a repeat must get it."""
-        call = call._replace(delivered=False)
-        if call.joinable and not self._tracker.get(call.id):
-            self._tracker.take_up(call)
-            self._batch.mark_delivered(call)
+        call = call.changed(delivered=False)
+        if call.joinable and not self._memory.get(call.id):
+            self._memory.take_up(call)
+            self._memory.batch.mark_delivered(call)
 
     async def cancel(self, call_id: str) -> None:
         """The agent has cancelled its request. That ends a call not yet sent, if nobody else waits for it."""
-        tracked = self._tracker.get(call_id)
+        tracked = self._memory.get(call_id)
         if not tracked or tracked.attended or tracked.cancelling:
             return
         tracked.cancelling = settled = anyio.Event()
         try:
             await tracked.until_recorded()
             if tracked.call.state in UNSENT:
-                await self._stores.apply_until_committed(
-                    tracked, transitions.end_unsent, Outcome("cancel", "client_cancelled")
-                )
+                await self._end_unsent(tracked, Outcome("cancel", "client_cancelled"))
         finally:
             tracked.cancelling = None
             settled.set()
 
-    def relay(self, agent: str, connection: Connection, check: Callable[[], None]) -> Relay:
+    async def _end_unsent(self, tracked: TrackedCall, outcome: Outcome) -> bool:
+        """False if the journal is out. It then takes the step when it is back."""
+        if tracked.call.mutating:
+            return await mutation.record(
+                self._journal, self._memory, tracked, transitions.end_unsent, outcome
+            )
+        self._memory.save(tracked, transitions.unsent(tracked.call, outcome, self._memory.now()))
+        return True
+
+    def relay(self, agent: str, connection: Connection, may_read: Callable[[], bool]) -> Relay:
         """A request for a prompt, a resource or a completion, for its caller to run."""
-        return Relay(self._context, agent, connection, check)
+        return Relay(agent, connection, may_read)
 
-    async def inspect_as_agent(self, call: Call, inspection: Inspection, mode: str) -> Objection | None:
+    async def inspect_as_agent(
+        self, call: Call, inspection: Inspection, mode: str
+    ) -> inspections.Objection | None:
         """Record an agent's finding, or return why it is refused."""
-        return await inspecting.inspect_as_agent(self._context, self._surveyor, call, inspection, mode)
-
-    def untold(self, agent: str) -> list[Call]:
-        """The calls of which an agent has missed something, but for those that it is waiting for."""
-        own = (call for call in self._mirror.news.values() if call.agent == agent and self.is_own(call))
-        missed = (call for call in own if call.untold)
-        return [call for call in missed if not ((tracked := self._tracker.get(call.id)) and tracked.attended)]
-
-    def mark_told(self, call: Call) -> None:
-        if (known := self._mirror.news.get(call.id)) and known.version == call.version:
-            self._mirror.news[call.id] = known._replace(untold=False)
-            if not known.alert:
-                del self._mirror.news[call.id]
-        self._batch.mark_delivered(call)
-
-    async def set_plan(self, agent: str, steps: list[Json]) -> None:
-        await self._write(lambda tx: tx.set_agent(agent, plan=wire.text(steps)), durable=False)
+        memory, connection = self._memory, self._upstreams.with_id(call.connection_id)
+        has_read = False
+        if connection and call.state == "unknown" and not call.inspection and memory.is_own(call):
+            reads = await self.lookups.look_up(lambda records: records.reads_since(call, inspection.by))
+            has_read = inspections.has_read(connection, call, reads)
+        for watcher in self._watchers if has_read else ():
+            await watcher.look_again(call)
+        return await self._journal.write(
+            lambda tx: inspections.inspect_as_agent(tx, memory.rules, call.id, inspection, mode, has_read)
+        )
 
     # For operators
 
     async def approve(self, call_id: str, by: str, version: int | None = None) -> Call:
-        tracked = self._tracker.get(call_id)
-        connection = tracked and self._context.upstreams.connections.get(tracked.call.connection)
+        tracked = self._memory.get(call_id)
+        connection = tracked and self._upstreams.connections.get(tracked.call.connection)
         if tracked and connection and not tracked.call.destination:
             await connection.wait_for_destination()
         decision = Decision("approved", by, version, agent_left=bool(tracked and tracked.has_agent_left))
@@ -152,21 +176,19 @@ class Gate:
 
         def refuse_and_stop(tx: Transaction) -> Call:
             call = transitions.answer(tx, call_id, Decision("refused", by, version, note))
-            transitions.set_agents(tx, self._stores.rules, [call.agent], stopped=True)
+            transitions.set_agents(tx, self._memory.rules, [call.agent], stopped=True)
             return call
 
         return await self._write(refuse_and_stop)
 
     async def close(self, call_id: str, by: str, version: int | None = None, note: str | None = None) -> Call:
-        decision, tracked = Decision("closed", by, version, note), self._tracker.get(call_id)
+        decision, tracked = Decision("closed", by, version, note), self._memory.get(call_id)
         if tracked and not tracked.call.mutating:
-            read = transitions.answer(self._stores.memory, call_id, decision)
-            if note and not tracked.attended:
-                read = self._stores.memory.save(read._replace(untold=True))
-            return read
+            closed = transitions.decided(tracked.call, decision, self._memory.now())
+            return self._memory.save(tracked, closed.changed(untold=bool(note) and not tracked.attended))
 
         def close_mutation(tx: Transaction) -> Call:
-            call = transitions.load(tx, call_id)
+            call = tx.load(call_id)
             if not call.mutating and not call.finished:
                 raise Conflict(Message("gate.read_elsewhere", id=call.id, machine=call.machine), call)
             return transitions.answer(tx, call_id, decision)
@@ -177,46 +199,29 @@ class Gate:
         self, call_id: str, by: str, outcome: str | None, note: str, beside: bool = False
     ) -> Call:
         inspection = Inspection(by, "operator", outcome, note)
-        return await self._write(lambda tx: findings.inspect(tx, call_id, inspection, beside))
+        return await self._write(lambda tx: inspections.inspect(tx, call_id, inspection, beside))
 
-    async def dismiss(self, call_id: str) -> Call:
-        return await self._write(lambda tx: transitions.dismiss(tx, call_id))
-
-    async def survey(self, call_id: str) -> None:
-        """Look again at what an unknown call did."""
-        if not (call := await self.find(call_id)):
-            raise NotFound(Message("gate.no_such_call", id=call_id))
-        if call.state != "unknown" or not call.evidence:
-            raise Conflict(Message("evidence.not_to_survey", id=call.id), call)
-        if not self.is_own(call):
-            raise Conflict(Message("evidence.elsewhere", id=call.id, machine=call.machine), call)
-        await self._surveyor.again(call)
-
-    async def add_project(self, call_id: str) -> None:
-        """Make what was open when a call was refused this project's too."""
-        if not (call := await self.find(call_id)):
-            raise NotFound(Message("gate.no_such_call", id=call_id))
-        if not self.is_own(call):
-            raise Conflict(Message("open_project.elsewhere", id=call.id, machine=call.machine), call)
-        await open_project.add_project(self._context.upstreams.connections.get(call.connection), call)
-
-    def watch_editors(self, connections: Iterable[Connection]) -> None:
-        """Look, in the background, at those that have not been checked lately."""
-        for connection in connections:
-            presence.begin_check(self._context, connection)
-
-    async def check_editors(self, connections: Iterable[Connection]) -> None:
-        """Look now, and wait a few seconds at most."""
-        await presence.check_now(self._context, connections)
-
-    async def preview_restore(self, call_id: str) -> Preview:
-        return await self._restorer.preview(call_id)
-
-    async def restore(self, call_id: str, by: str, force: bool = False, discard: bool = False) -> Call:
-        """Go back to just before a call, and return the restore once it has ended."""
-        way = await self._restorer.find_way(call_id)
-        tracked = self._tracker.add(self._restorer.new_call(way, by, force, discard), {})
-        return await self._restorer.wait_for(self._intake.launch(tracked, way.connection))
+    async def run_for_operator(self, call: Call, connection: Connection) -> Call:
+        """Take an operator's own call to its end. One that cannot leave now never does."""
+        memory, waiter = self._memory, Waiter({})
+        for other in memory.identical_to(call):
+            if not other.call.finished:
+                raise Conflict(Message("restore.under_way", id=call.restores or ""), other.call)
+        tracked = memory.add(call, {})
+        tracked.add_waiter(waiter)
+        self._launch(tracked, connection)
+        try:
+            while not tracked.ready and not (memory.draining and tracked.call.idle):
+                await waiter.wakeup.wait()
+        finally:
+            tracked.remove_waiter(waiter)
+        why = tracked.stalled or transitions.STOPPED_BEFORE_TURN
+        if not tracked.call.finished and not await self._end_unsent(
+            tracked, Outcome("not_sent", "not_sent", why)
+        ):
+            raise JournalError(why)
+        memory.forget(tracked)
+        return tracked.call
 
     async def stop(self, agents: Collection[str]) -> None:
         await self._set_agents(agents, stopped=True)
@@ -225,14 +230,14 @@ class Gate:
         await self._set_agents(agents, stopped=False)
 
     async def set_mode(self, agent: str, mode: str) -> None:
-        await self._set_agents([agent], mode=mode, mode_base=self.grant(agent).mode)
+        await self._set_agents([agent], mode=mode, mode_base=self._memory.rules.grant(agent).mode)
 
     async def _set_agents(self, agents: Collection[str], **fields: Any) -> None:
-        await self._write(lambda tx: transitions.set_agents(tx, self._stores.rules, agents, **fields))
+        await self._write(lambda tx: transitions.set_agents(tx, self._memory.rules, agents, **fields))
 
     async def clear(self, agent: str | None) -> None:
         """Hide finished calls, a few at a time, so that a long history never holds the journal for long."""
-        await self._batch.flush()
+        await self._memory.batch.flush()
         up_to = await self._write(lambda tx: tx.seq, durable=False)
 
         def clear_some(tx: Transaction) -> bool:
@@ -243,122 +248,79 @@ class Gate:
         while not await self._write(clear_some, durable=False):
             pass
 
-    async def add_operator(self, name: str, token_hash: str) -> None:
-        await self._write(lambda tx: named_operators.add(tx, name, token_hash))
-
-    async def revoke_operator(self, name: str) -> None:
-        await self._write(lambda tx: named_operators.revoke(tx, name))
-
     async def _write(self, work: Callable[[Transaction], T], durable: bool = True) -> T:
-        self._batch.keep_order()
+        self._memory.batch.keep_order()
         return await self._journal.write(work, durable)
 
-    # Looking
-
-    def status(self) -> Status:
-        error = self._journal.error and self._journal.error.edited(self._context.scrub)
-        engine, draining = self._journal.engine_name, self._context.draining
-        mirror = self._mirror
-        alerts = [call for call in mirror.news.values() if call.alert]
-        return Status(mirror.seq, mirror.open.values(), engine, error, draining, alerts)
-
-    def now(self) -> float:
-        """The journal's time, on which machines agree."""
-        return self._journal.now()
-
-    def grant(self, agent: str) -> Grant:
-        return self._stores.rules.grant(agent)
-
-    def agent_state(self, agent: str) -> AgentState:
-        return self._mirror.agent_state(agent)
-
-    def agents(self) -> list[str]:
-        """This machine's, then those that the journal knows."""
-        return list(dict.fromkeys([*self._stores.rules.grants, *self._mirror.agents()]))
-
-    def refusal(self, agent: str, mutating: bool, mode: str = "agent", locked: bool = False) -> str | None:
-        """Why the rules would refuse this agent a tool to which it has access."""
-        facts = self.grant(agent).facts(self.agent_state(agent), mutating, True, mode)
-        return decide(facts._replace(locked=locked)).refusal
-
-    def is_own(self, call: Call) -> bool:
-        """Whether it is this machine's."""
-        return call.machine_id == self._stores.rules.machine_id
-
-    def awaited_calls(self, agent: str) -> list[Call]:
-        """Those that are unfinished, or whose answer the agent has not had."""
-        return [each.call for each in self._tracker if each.call.agent == agent and each.call.joinable]
-
-    async def find(self, call_id: str) -> Call | None:
-        tracked = self._tracker.get(call_id)
-        return tracked.call if tracked else await self.look_up(lambda records: records.call(call_id))
-
-    async def look_up(self, work: Callable[[Records], T], flush: bool = True) -> T:
-        """Read the journal. With `flush`, the records of the latest reads are written first."""
-        if flush:
-            await self._batch.flush()
-        return await self._journal.read(work)
-
-    async def history(self, limit: int, filters: Filters, search: str | None = None) -> list[Call]:
-        """Newest first."""
-        open_calls = self._mirror.open
-
-        def look_up(records: Records) -> list[Call]:
-            if not search:
-                return records.history(limit, filters, open_calls)
-            found = Search(records, search, filters, open_calls).newest(limit)
-            return (
-                records.history(limit, Filters(include_cleared=True, among=found), open_calls)
-                if found
-                else []
-            )
-
-        await self._batch.flush()
-        return await self._journal.read(look_up, long=bool(search))
-
-    async def catch_up(self) -> tuple[dict[str, AgentState], list[Row]]:
-        """Bring in what other machines did just before, and return agents' counts and the machines."""
-        await self._batch.flush()
-        if not self._journal.error:
-            with suppress(JournalError):
-                shared = self._journal.shared
-                return await self._write(
-                    lambda tx: (tx.agent_states(), tx.machines() if shared else []), False
-                )
-        return {}, []
-
-    def subscribe(self, follower: Callable[[JournalEvent], None]) -> None:
-        """Tell `follower` of every machine's events, in order. If it raises, the gateway stops."""
-        self._mirror.followers.append(follower)
-
-    def subscribe_to_outcomes(self, follower: Callable[[Call], None]) -> None:
-        """Tell `follower` once of each call of this machine, as it ends."""
-
-        def follow(tracked: TrackedCall, before: Call) -> None:
-            if tracked.call.finished:
-                follower(tracked.call)
-
-        self._tracker.on_move.append(follow)
-
-    async def claim(self, target: str, seq: int, claimant: str) -> bool:
-        """Every gateway sees every event. A claim picks the one that passes it on to `target`."""
-        return await self._write(lambda tx: tx.claim(target, seq, claimant), durable=False)
-
     # For the server
+
+    def start(
+        self,
+        watchers: Sequence[Watcher],
+        on_event: Sequence[Callable[[JournalEvent], None]],
+        on_move: Sequence[Callable[[Call], None]],
+    ) -> None:
+        """`on_event` hears every machine's events, in order; `on_move`, each change of state on this one.
+
+        If one of them raises, the gateway stops.
+        """
+        journal, memory = self._journal, self._memory
+        self._watchers += watchers
+        memory.on_event, memory.on_move = (self._sweep_if_agent_changed, *on_event), on_move
+        self._upstreams.on_dialed.append(self._ask_again)
+        self._upstreams.on_change += [self._ask_again, self._publish_health]
+        for tracked in memory:
+            if not tracked.call.finished:
+                self._launch(tracked, self._upstreams.connections[tracked.call.connection])
+        for committed in self._early:
+            memory.apply(committed)
+        journal.on_commit = memory.apply
+        self._tasks.keep_running(partial(recovery.expire_calls, journal, memory, self._upstreams))
+        if journal.shared:
+            self._tasks.keep_running(partial(recovery.hold_lease, journal, memory))
+
+    def _sweep_if_agent_changed(self, event: JournalEvent) -> None:
+        if event.type == "agent":
+            read.sweep(self._memory)
+
+    def _ask_again(self, connection: Connection) -> None:
+        """Put held and approved calls to the operator again, if their tool or their server has changed."""
+        for tracked in self._memory:
+            call = tracked.call
+            if call.connection != connection.name or call.state not in UNSENT or not call.hold:
+                continue
+            tool = connection.catalog.tools.get(call.upstream_tool)
+            digest = tool.digest if tool else call.tool_digest
+            destination = connection.destination or call.destination
+            if (digest, destination) != (call.tool_digest, call.destination):
+                ask = partial(transitions.ask_again, call=call, tool_digest=digest, destination=destination)
+                self._journal.write_in_background(ask)
+
+    def _publish_health(self, connection: Connection) -> None:
+        connections = self._upstreams.connections.values()
+        health = [
+            {"name": each.name, "state": each.state, "health": each.health.name} for each in connections
+        ]
+
+        def record(tx: Transaction) -> None:
+            tx.register_machine(*self._memory.machine, json.dumps(health))
+            tx.announce("connection", connection.name)
+
+        if not self._journal.error:
+            self._journal.write_in_background(record)
 
     async def reconfigure(
         self, config: Config, connectors: Mapping[str, Connector], only: str | None = None
     ) -> None:
         """Apply a config at once, then end what it forbids. `only` names the one connection that changed."""
-        self._stores.rules = rules_of(config, self._stores.rules.machine_id)
-        self._context.limits = config.limits
-        self._journal.files.cap = config.limits.payload_bytes
-        self._journal.files.repeat_seconds = config.limits.repeat_seconds
-        self._context.upstreams.configure(config, connectors)
-        sweep_memory(self._context)
+        memory, files = self._memory, self._journal.files
+        memory.rules, memory.limits = config.rules(memory.machine.id), config.limits
+        files.cap, files.repeat_seconds = config.limits.payload_bytes, config.limits.repeat_seconds
+        self._upstreams.configure(config, connectors)
+        read.sweep(memory)
 
         def record(tx: Transaction) -> None:
-            transitions.sweep(tx, self._stores.rules)
+            transitions.sweep(tx, memory.rules)
             tx.announce("connection" if only else "config", only)
 
         with suppress(JournalError):  # The new rules hold all the same.
@@ -366,33 +328,30 @@ class Gate:
 
     async def drain(self) -> None:
         """Start nothing more, give the calls under way time to be answered, and give up on the rest."""
-        self._context.draining = True
-        for tracked in self._tracker:
+        memory = self._memory
+        memory.draining = True
+        for tracked in memory:
             tracked.wake()
-        with anyio.move_on_after(self._context.limits.drain_seconds):
-            while any(_is_under_way(each) for each in self._tracker):
+        with anyio.move_on_after(memory.limits.drain_seconds):
+            while any(map(_is_under_way, memory)):
                 await anyio.sleep(0.02)
         async with anyio.create_task_group() as group:
-            for tracked in self._tracker:
-                if tracked.call.state == "running":
-                    outcome = unanswered(tracked.call, "gateway_stopped", transitions.GATEWAY_STOPPED)
-                    group.start_soon(self._stores.finish, tracked, outcome)
-        self._drained = True
-        for tracked in self._tracker:
+            for tracked in memory:
+                outcome = unanswered(tracked.call, "gateway_stopped", transitions.GATEWAY_STOPPED)
+                if tracked.call.state == "running" and tracked.call.mutating:
+                    group.start_soon(mutation.finish, self._journal, memory, tracked, outcome)
+                elif tracked.call.state == "running":
+                    read.finish(memory, tracked, outcome)
+        memory.drained = True
+        for tracked in memory:
             tracked.wake()
 
-    def is_drained(self) -> bool:
-        """Once true, open requests are answered with what is known."""
-        return self._drained
+    async def aclose(self) -> None:
+        await self._memory.batch.flush()
 
 
 def _is_under_way(tracked: TrackedCall) -> bool:
     """Whether it is at its server, or in a commit that may send it there."""
     call = tracked.call
-    is_moving = (
-        call.state == "new"
-        or tracked.starting
-        or tracked.surveying
-        or (call.state == "running" and not call.paused)
-    )
+    is_moving = call.state == "new" or tracked.is_busy or (call.state == "running" and not call.paused)
     return is_moving and (call.mutating or tracked.attended)

@@ -9,6 +9,7 @@ import anyio
 
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
+from ..upstream.link import Link
 
 # A mutation that waits this long for the journal lets reads have its turn meanwhile.
 LEND_AFTER_SECONDS = 0.5
@@ -16,6 +17,9 @@ LEND_AFTER_SECONDS = 0.5
 
 class Turn:
     """One of a connection's `max_concurrent` places."""
+
+    link: Link
+    """Set by `connect`."""
 
     def __init__(self, connection: Connection, mutating: bool = False) -> None:
         self._mutating = mutating
@@ -50,6 +54,17 @@ class Turn:
                 self.connection.turns.release_on_behalf_of(self)
         self._end_loan()
 
+    async def connect(self) -> None:
+        """Take the turn, then the link. Raises `NotSent`."""
+        await self.take()
+        self.link = self.connection.ready_link() or await self.connection.wait_for_link()
+
+    def connect_if_free(self) -> bool:
+        if not (link := self.connection.ready_link()):
+            return False
+        self.link = link
+        return self.take_if_free()
+
     def release(self) -> None:
         self._end_loan()
         if self.held:
@@ -57,7 +72,7 @@ class Turn:
             if not self._request:
                 self.connection.turns.release_on_behalf_of(self)
 
-    def lent_if_slow(self) -> AbstractContextManager[None]:
+    def shared_with_reads(self) -> AbstractContextManager[None]:
         """Around a wait for the journal, which reads never wait for. No mutation gets the turn meanwhile."""
         if not self._mutating or self.connection.turns.total_tokens == math.inf:
             return nullcontext()

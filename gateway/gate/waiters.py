@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import anyio
@@ -12,7 +12,7 @@ from ..protocol import wire
 from ..protocol.wire import Json
 from ..system.clock import elapsed
 from ..system.tasks import Wakeup
-from ..upstream.link import LOG_LEVELS
+from ..upstream.link import wants_line
 
 # A client that does not read its stream loses the oldest progress and log lines, never the answer.
 KEPT_NOTIFICATIONS = 1000
@@ -21,6 +21,15 @@ KEPT_NOTIFICATIONS = 1000
 class Waiter:
     """One open request of an agent."""
 
+    gone = cancelled = False
+    pending: "Pending | None" = None
+    """What it waits for, once known."""
+    replayed = False
+    """It repeats a mutation that had finished."""
+    outdated = False
+    """And other mutations have come to that connection since."""
+    on_wake: Callable[[], None] | None = None
+
     def __init__(self, capabilities: Json, log_level: str | None = None) -> None:
         self.capabilities = capabilities
         self.log_level = log_level
@@ -28,26 +37,15 @@ class Waiter:
         self.wakeup = Wakeup()
         self.notifications: deque[tuple[str, Json]] = deque(maxlen=KEPT_NOTIFICATIONS)
         self.since = elapsed()
-        self.gone = self.cancelled = False
-        self.pending: Pending | None = None
-        """What it waits for, once known."""
-        self.replayed = False
-        """It repeats a mutation that had finished."""
-        self.outdated = False
-        """And other mutations have come to that connection since."""
+
+    def wake(self) -> None:
+        self.wakeup.set()
+        if self.on_wake:
+            self.on_wake()
 
     def leave(self) -> None:
         self.gone = True
-        self.wakeup.set()
-
-
-def wants_line(level: str | None, params: Json) -> bool:
-    """Whether a client that asked for `level` is given a log line. One of no known level counts as info."""
-    return level in LOG_LEVELS and LOG_LEVELS.get(str(params.get("level")), 1) >= LOG_LEVELS[level]
-
-
-def _reply_in(params: Json) -> Json:
-    return {key: params[key] for key in ("inputResponses", "requestState") if key in params}
+        self.wake()
 
 
 class Question:
@@ -55,6 +53,8 @@ class Question:
 
     Its `reply` is the params that a 2026-07-28 client would add to its next round, or `{"error": …}`.
     """
+
+    REPLY_KEYS = ("inputResponses", "requestState")
 
     def __init__(self, result: Json, from_legacy: bool = False, out_of_era: bool = False) -> None:
         self.result, self.from_legacy = result, from_legacy
@@ -103,7 +103,10 @@ class Pending:
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """A wait that `interrupt` cuts short."""
+        """A wait that `interrupt` cuts short. One within another is cut with it."""
+        if self._interruptible:
+            yield
+            return
         try:
             with anyio.CancelScope() as self._interruptible:
                 yield
@@ -131,7 +134,7 @@ class Pending:
 
         It does if it replies to the open question, or repeats the last reply after a broken stream.
         """
-        question, reply = self.question, _reply_in(params)
+        question, reply = self.question, {key: params[key] for key in Question.REPLY_KEYS if key in params}
         if not question or not reply or question.result.get("requestState") != reply.get("requestState"):
             return reply == self._last_reply
         # A legacy server cannot ask again for what is missing, so its question stays open.
@@ -143,7 +146,7 @@ class Pending:
 
     def wake(self) -> None:
         for waiter in self.waiters:
-            waiter.wakeup.set()
+            waiter.wake()
 
     def tell(self, method: str, params: Json) -> None:
         for waiter in self.waiters:

@@ -154,7 +154,7 @@ def _in_value(name: str, value: str, keep: Keeper) -> str:
     if URL.fullmatch(value) and not SECRET_NAME.search(name):
         return _in_url(value, keep)
     names_a_file = re.search(r"(?i)(path|file|dir|credentials)$", name) or not SECRET_NAME.search(name)
-    is_plain = PLAIN.fullmatch(value) and not SECRET_NAME.search(name)
+    is_plain = PLAIN.fullmatch(value) and not (SECRET_NAME.search(name) or _is_random(value))
     if (PATH.fullmatch(value) and names_a_file) or is_plain or is_setting(name, value):
         return value
     return _whole(name, value, keep)

@@ -5,14 +5,21 @@ with large arguments waits for its end and for the machine that has their file. 
 `dropped` waits to be indexed again without them, and so does one that has gained a note or evidence.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
-from .engine import Row
+import anyio
+
+from .engine import JournalError, Row
 from .payloads import SMALL_ARGUMENTS
 from .records import OPEN, Records, placeholders
 from .search import Source, sources, text_of
 from .transaction import Transaction
+from .writer import Journal
 
+QUIET_SECONDS = 0.5
 # A change that comes while a part is being written waits for it, so parts are small.
 PART_CHARACTERS = 16 * 1024
 BACKLOG_AT_ONCE = 20
@@ -59,6 +66,22 @@ class Part:
             if source.is_large or len(source.arguments or "") > SMALL_ARGUMENTS:
                 tx.detach(source.id, "indexed")
                 tx.count_payload(source.id, "indexed", BYTES_PER_CHARACTER * len(text))
+
+
+async def keep_indexed(journal: Journal, machine_id: str, is_stopping: Callable[[], bool]) -> None:
+    """While the project is quiet, so that no call's commit carries it."""
+    complete_at = None
+    while not is_stopping():
+        seq = journal.seq
+        await anyio.sleep(QUIET_SECONDS)
+        with suppress(JournalError):  # A search reads what is not indexed, so this can wait.
+            while seq == journal.seq != complete_at and not journal.error and not is_stopping():
+                parts = await journal.read(partial(next_parts, machine_id=machine_id), long=True)
+                complete_at = None if parts else seq
+                for part in parts:
+                    # Synced, or the next change's sync would have these pages to write too.
+                    if seq != journal.seq or is_stopping() or not await journal.write(part.write):
+                        break
 
 
 def next_parts(records: Records, machine_id: str) -> list[Part]:

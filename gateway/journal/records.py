@@ -1,13 +1,15 @@
 """The journal's SQL, written once for both engines."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..core.calls import UNFINISHED, Call
-from ..core.evidence import Snapshot
+from ..core.calls import UNFINISHED, Call, Inspection
+from ..core.evidence import Evidence, Snapshot
 from ..core.message import Message
 from ..core.rules import AgentState
+from ..errors import NotFound
 from .engine import Engine, Row
 from .payloads import PayloadFiles
 
@@ -53,23 +55,41 @@ class JournalEvent(NamedTuple):
     call: Call | None = None
 
 
-# Most calls share their `why` with many others.
-_stored = lru_cache(maxsize=1024)(Message.stored)
-_message = lru_cache(maxsize=1024)(Message.from_stored)
-_MESSAGE_COLUMNS = [Call._fields.index(name) for name in ("why", "detail", "no_way_back")]
+def _json_tuple(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text))
+
+
+# The fields that are stored as text: how each is written, and read. Most calls share theirs with many others.
+_MESSAGE = lru_cache(1024)(Message.stored), lru_cache(1024)(Message.from_stored)
+_NAMES = lru_cache(1024)(json.dumps), lru_cache(1024)(_json_tuple)
+AS_TEXT: dict[str, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
+    "why": _MESSAGE,
+    "detail": _MESSAGE,
+    "no_way_back": _MESSAGE,
+    "marks": _NAMES,
+    "inspect_with": _NAMES,
+    "evidence": (Evidence.stored, Evidence.from_stored),
+    "inspection": (
+        lambda found: json.dumps(found.as_json()),
+        lambda text: Inspection.from_json(json.loads(text)),
+    ),
+}
+_TEXT_COLUMNS = [(Call._fields.index(name), *ways) for name, ways in AS_TEXT.items()]
 
 
 def to_row(call: Call) -> list[Any]:
     row: list[Any] = list(call)
-    for column in _MESSAGE_COLUMNS:
-        row[column] = row[column] and _stored(row[column])
+    for column, write, _ in _TEXT_COLUMNS:
+        if row[column] is not None:
+            row[column] = write(row[column])
     return row
 
 
 def from_row(row: Row) -> Call:
     values = list(row)
-    for column in _MESSAGE_COLUMNS:
-        values[column] = None if values[column] is None else _message(values[column])
+    for column, _, read in _TEXT_COLUMNS:
+        if values[column] is not None:
+            values[column] = read(values[column])
     return Call._make(values)
 
 
@@ -152,6 +172,11 @@ class Records:
 
     def call(self, call_id: str) -> Call | None:
         return next(iter(self._calls("id = ?", (call_id,))), None)
+
+    def load(self, call_id: str) -> Call:
+        if (call := self.call(call_id)) is None:
+            raise NotFound(Message("gate.no_such_call", id=call_id))
+        return call
 
     def unfinished(self) -> list[Call]:
         return self._calls(f"state IN {UNFINISHED} ORDER BY n")
@@ -264,7 +289,7 @@ class Records:
     def before_crashes(self) -> set[str]:
         """The last calls whose editor vanished. Their points may hold the only copy of unsaved work."""
         vanished = "state = 'unknown' OR (state = 'failed' AND reason = 'not_sent')"
-        sql = f"SELECT id FROM calls WHERE restorable AND ({vanished}) ORDER BY n DESC LIMIT ?"
+        sql = f"SELECT id FROM calls WHERE restorable AND NOT locks AND ({vanished}) ORDER BY n DESC LIMIT ?"
         return {row[0] for row in self._run(sql, (KEPT_CRASHES,))}
 
     def surveys_due(self, machine_id: str) -> list[Call]:

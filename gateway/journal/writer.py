@@ -77,7 +77,8 @@ class Journal:
         self._engine = connect()
         self._readers = {long: (connect(), anyio.CapacityLimiter(1)) for long in (False, True)}
         self.engine_name, self.shared = self._engine.name, self._engine.shared
-        self._seen = Records(self._engine, files).last_seq()
+        self.seq = Records(self._engine, files).last_seq()
+        """The last event that it has handed on."""
         self.doubted = Records(self._engine, files).doubted()
         """The fingerprints of the calls that are in doubt, and of some that were."""
         self._committing = 0
@@ -127,7 +128,7 @@ class Journal:
 
     def catch_up(self, seq: int | None = None) -> None:
         """Look for other machines' events, unless `seq` is this one's own. Any thread may call this."""
-        if seq is None or seq > max(self._seen, self._committing):
+        if seq is None or seq > max(self.seq, self._committing):
             self._jobs.put(_Job(None))
 
     async def read(self, work: Callable[[Records], T], long: bool = False) -> T:
@@ -235,7 +236,7 @@ class Journal:
             self._deliver_missed(records, records.last_seq())
         durable, about = any(job.durable for job in jobs), [id for job in jobs for id in job.about]
         previous, self._last_committed = self._last_committed, None
-        tx = Transaction.begin(self._engine, self.files, durable, self._seen, about, previous)
+        tx = Transaction.begin(self._engine, self.files, durable, self.seq, about, previous)
         tx.doubted_hint = self.doubted
         if self.shared:
             self._skew = tx.now - time.time()
@@ -260,7 +261,7 @@ class Journal:
         self._committing = tx.seq
         try:
             self._engine.commit()
-            self._seen, self._last_committed = tx.seq, tx
+            self.seq, self._last_committed = tx.seq, tx
         finally:
             self._committing = 0
         self._untrimmed_bytes += tx.bytes_attached
@@ -281,15 +282,15 @@ class Journal:
 
     def _deliver_missed(self, records: Records, seq: int, fetched: Sequence[JournalEvent] = ()) -> None:
         """Hand on what other machines committed, or this one did in a commit that was in doubt."""
-        if seq < self._seen:
+        if seq < self.seq:
             raise JournalError(Message("gate.journal_lost_records"))
-        while self._seen < seq:
-            changes, fetched = list(fetched) or records.changes(self._seen, EVENTS_AT_ONCE), ()
-            if not changes or changes[0].seq != self._seen + 1:
+        while self.seq < seq:
+            changes, fetched = list(fetched) or records.changes(self.seq, EVENTS_AT_ONCE), ()
+            if not changes or changes[0].seq != self.seq + 1:
                 raise JournalError(Message("gate.journal_missed_events"))
             self.doubted.update(each.call.fingerprint for each in changes if each.call and each.call.in_doubt)
             self._report(self._with_agent_states(records, changes), [])
-            self._seen = changes[-1].seq
+            self.seq = changes[-1].seq
 
     @staticmethod
     def _with_agent_states(records: Records, changes: list[JournalEvent]) -> Committed:

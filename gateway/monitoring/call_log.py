@@ -1,12 +1,11 @@
 """A log line for each call that is held, ends unknown or is inspected. Arguments and notes stay out."""
 
-import json
 import logging
 from collections import deque
 
 from ..core.calls import Call
 from ..core.message import Message
-from ..gate import Gate
+from ..gate import Lookups
 from ..journal.records import JournalEvent
 from ..operators.alerts import needs_a_human
 from ..protocol.wire import Json
@@ -30,21 +29,20 @@ def alert_summary(call: Call) -> Json:
 
 
 class CallLog:
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, lookups: Lookups) -> None:
         # A late answer is one more event on a call that may have been inspected.
         self._inspected: deque[str] = deque(maxlen=1000)
-        for call in gate.status().blocking:
+        for call in lookups.status().blocking:
             self._alert(call)
-        gate.subscribe(self._follow)
 
-    def _follow(self, change: JournalEvent) -> None:
+    def hear(self, change: JournalEvent) -> None:
         if (call := change.call) is None:
             return
         if needs_a_human(change):
             self._alert(call)
         elif call.inspection and call.id not in self._inspected:
             self._inspected.append(call.id)
-            found = json.loads(call.inspection)
+            found = call.inspection.as_json()
             fields = summary("call.inspected", call) | {key: found[key] for key in ("by", "role", "outcome")}
             said = Message("log.call_inspected", **_names(call), by=repr(found["by"]))
             log_line(log.info, said, fields=fields)

@@ -6,7 +6,7 @@ from ..protocol import web
 
 async def answer_health(project: Project, send: web.Send) -> None:
     """A lock or a server that is down is not the gateway's ill health: restarting it would mend neither."""
-    gate, status = project.gate.status(), "ok"
+    gate, status = project.lookups.status(), "ok"
     if gate.journal_error:
         status = "journal_unavailable"
     elif gate.draining:

@@ -50,9 +50,10 @@ class Metrics:
             buckets=BOUNDS,
             registry=self._registry,
         )
-        project.gate.subscribe_to_outcomes(self._count)
 
-    def _count(self, call: Call) -> None:
+    def hear_move(self, call: Call) -> None:
+        if not call.finished:
+            return
         self._calls.labels(call.agent, call.connection, call.effect, call.state).inc()
         # The clock may have been set back meanwhile.
         if call.started_at is not None and call.finished_at is not None:
@@ -64,7 +65,7 @@ class Metrics:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """The registry calls this at each scrape, for the present state."""
         project = self._project
-        states = Counter[str](call.state for call in project.gate.status().open_calls)
+        states = Counter[str](call.state for call in project.lookups.status().open_calls)
         info = GaugeMetricFamily(
             "ecluse_info",
             "The gateway's version, project and machine.",
@@ -72,7 +73,7 @@ class Metrics:
         )
         info.add_metric([__version__, project.config.project.id, project.machine], 1)
         yield info
-        journal_up = not project.gate.status().journal_error
+        journal_up = not project.lookups.status().journal_error
         yield GaugeMetricFamily("ecluse_journal_up", "Whether the journal can be written.", journal_up)
         locked = states["unknown"] > 0
         yield GaugeMetricFamily("ecluse_locked", "Whether an unknown result blocks changes.", locked)

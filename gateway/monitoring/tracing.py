@@ -20,11 +20,11 @@ class Tracing:
     def __init__(self, project: Project) -> None:
         self._project_id = project.config.project.id
         self._tracer = trace.get_tracer("ecluse", __version__)
-        project.gate.subscribe_to_outcomes(self._follow)
 
-    def _follow(self, call: Call) -> None:
+    def hear_move(self, call: Call) -> None:
         try:
-            self._record(call)
+            if call.finished:
+                self._record(call)
         except Exception:  # The SDK is the user's, and this runs inside the gate.
             log.exception("The span of call %s could not be recorded", call.id)
 

@@ -48,15 +48,14 @@ class Webhook:
         # Two queues, so that a flood of held calls neither delays nor pushes out an unknown result.
         self._unknown: deque[tuple[int, Call]] = deque(maxlen=MOST_WAITING)
         self._held: deque[tuple[int, Call]] = deque(maxlen=MOST_WAITING)
-        self._first_seq = project.gate.status().seq
+        self._first_seq = project.lookups.seq
         self._dropped = 0
         self._quiet_until = 0.0
         self._gone = False
         self._wakeup = Wakeup()
-        project.gate.subscribe(self._follow)
         project.tasks.keep_running(self._run)
 
-    def _follow(self, change: JournalEvent) -> None:
+    def hear(self, change: JournalEvent) -> None:
         if change.call and needs_a_human(change):
             self._add(change.seq, change.call)
 
@@ -83,10 +82,10 @@ class Webhook:
 
     async def _add_those_of_the_start(self) -> None:
         """A crash's unknown results were recorded before anything followed events."""
-        gate = self._project.gate
+        lookups = self._project.lookups
         with suppress(JournalError):
-            recent = await gate.history(MOST_WAITING // 2, Filters(states=["unknown"]))
-            since = gate.now() - START_SECONDS
+            recent = await lookups.history(MOST_WAITING // 2, Filters(states=["unknown"]))
+            since = lookups.now() - START_SECONDS
             for call in reversed(recent):
                 fresh = call.blocks or (not call.inspection and (call.finished_at or 0) > since)
                 if fresh and call.unknown_seq <= self._first_seq:
@@ -106,7 +105,7 @@ class Webhook:
                 await self._keep_quiet()
                 while not (waiting := self._unknown or self._held):
                     await self._wakeup.wait()
-                if project.gate.status().draining:
+                if project.lookups.draining:
                     return  # It might not live to post what it claims. Another gateway, or the next, will.
                 seq, call = waiting.popleft()
                 if await self._is_mine(target, seq):
@@ -122,7 +121,9 @@ class Webhook:
         """Each event is posted to a webhook by one gateway, whichever machine its call is from."""
         while True:
             with suppress(JournalError):
-                return await self._project.gate.claim(target, seq, self._claimant)
+                return await self._project.journal.write(
+                    lambda tx: tx.claim(target, seq, self._claimant), False
+                )
             await anyio.sleep(RETRY_SECONDS)
 
     async def _keep_quiet(self) -> None:

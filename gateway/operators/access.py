@@ -9,7 +9,6 @@ from typing import NamedTuple
 import anyio
 
 from ..core.message import Message
-from ..gate.named_operators import as_read
 from ..journal.engine import JournalError
 from ..journal.records import Records
 from ..project import Project
@@ -19,6 +18,7 @@ from ..system.clock import elapsed
 from ..system.files import write_private
 from . import passphrase
 from .coded import refusal
+from .named import as_read
 
 UNAUTHORIZED, UNAVAILABLE = -32001, -32004
 CODE_SECONDS = 60
@@ -36,11 +36,6 @@ class Identity(NamedTuple):
     local: bool
     passphrase: bytes | None = None
     """The record of the one that was given."""
-
-    def require_local(self) -> None:
-        """For settings and secrets, which decide what runs on this machine."""
-        if not self.local:
-            raise unauthorized(Message("settings.only_local"))
 
 
 class _Code(NamedTuple):
@@ -70,7 +65,7 @@ class Access:
         self._last_names: set[str] = set()
 
     async def _read_named(self) -> dict[str, str]:
-        rows = await self._project.gate.look_up(Records.operators, flush=False)
+        rows = await self._project.journal.read(Records.operators)
         self._last_names = {as_read(row[0]) for row in rows}
         return {row[1]: row[0] for row in rows}
 
@@ -103,7 +98,7 @@ class Access:
 
     async def _local_name(self, name: str) -> str:
         """Anyone with this machine's token chooses a name, which must not pass for a named operator's."""
-        if not self._project.gate.status().journal_error:
+        if not self._project.lookups.status().journal_error:
             await self.named()
         return f"{name} ({self._project.machine})" if as_read(name) in self._last_names else name
 

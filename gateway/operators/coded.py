@@ -1,14 +1,11 @@
 """A message in the operator protocol: in English, and as a code."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..core.message import Message
 from ..protocol.wire import Json, RpcError
 from ..text.catalog import render
-
-
-def english(message: Message | None) -> str | None:
-    return render(message) if message else None
 
 
 def refusal(code: int, message: Message, **data: Any) -> RpcError:
@@ -17,4 +14,12 @@ def refusal(code: int, message: Message, **data: Any) -> RpcError:
 
 def with_code(name: str, message: Message | None) -> Json:
     """A field in English, and beside it the code from which a client makes its reader's language."""
-    return {name: english(message), f"{name}_code": message.as_json() if message else None}
+    return {name: message and render(message), f"{name}_code": message.as_json() if message else None}
+
+
+def with_codes(**lists: Sequence[Message]) -> Json:
+    """The same for fields that are lists."""
+    view: Json = {}
+    for name, messages in lists.items():
+        view |= {name: list(map(render, messages)), f"{name}_code": [each.as_json() for each in messages]}
+    return view

@@ -16,10 +16,10 @@ from typing import Any
 
 import anyio
 
-from ..client.shapes import is_done_after_all
 from ..core.message import Message
 from ..text.printing import log_line
 from ..text.words import Words
+from .shapes import is_done_after_all
 
 log = logging.getLogger(__name__)
 

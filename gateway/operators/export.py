@@ -47,7 +47,7 @@ def diagnostic(project: Project, status: Json, calls: list[Call]) -> Json:
         "version": __version__,
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "exported_at": project.gate.now(),
+        "exported_at": project.lookups.now(),
         "config": _config(project.config),
         "status": _status(status) | {"open_calls": [call.id for call in calls if call.open]},
         "calls": [_call(call) for call in calls],

@@ -22,9 +22,8 @@ class Feed:
         self._recent: deque[JournalEvent] = deque()
         self._size = 0
         self._wakeups: set[Wakeup] = set()
-        project.gate.subscribe(self._add)
 
-    def _add(self, change: JournalEvent) -> None:
+    def hear(self, change: JournalEvent) -> None:
         if self._wakeups:
             self._recent.append(change)
             self._size += _size(change)
@@ -36,8 +35,8 @@ class Feed:
             wakeup.set()
 
     async def can_resume(self, after: int) -> bool:
-        if after >= self._project.gate.status().seq:
-            return after == self._project.gate.status().seq
+        if after >= self._project.lookups.seq:
+            return after == self._project.lookups.seq
         try:
             return bool(await self._page(after, 1))
         except JournalError:
@@ -49,10 +48,10 @@ class Feed:
             newest_first = islice(reversed(self._recent), self._recent[-1].seq - after)
             return list(newest_first)[::-1][:limit]
         largest = max(
-            (len(call.arguments or "") for call in self._project.gate.status().open_calls), default=0
+            (len(call.arguments or "") for call in self._project.lookups.status().open_calls), default=0
         )
         limit = min(limit, 1 + RECENT_BYTES // (1 + largest))
-        changes = await self._project.gate.look_up(lambda records: records.changes(after, limit), flush=False)
+        changes = await self._project.journal.read(lambda records: records.changes(after, limit))
         return changes if changes and changes[0].seq == after + 1 else []
 
     async def follow(self, after: int) -> AsyncGenerator[str]:
@@ -61,7 +60,7 @@ class Feed:
         self._wakeups.add(wakeup)
         try:
             while True:
-                while after >= self._project.gate.status().seq:
+                while after >= self._project.lookups.seq:
                     await wakeup.wait()
                 if not (changes := await self._page(after, PAGE)):
                     return

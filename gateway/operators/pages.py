@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from ..config.kinds import KINDS
 from ..text.catalog import LANGUAGES, Entry, entries, topics
 
 # Written out, because `mimetypes` reads the Windows registry, which often calls a script plain text.
@@ -51,11 +52,11 @@ def routes() -> list[BaseRoute]:
 
 
 def _serve_catalog(_: Request) -> Response:
-    """The message catalog by language and code. As a module, it is there before the page first draws."""
+    """The messages by language and code, and the kinds of connection. As a module, it precedes the page."""
     catalog = {language: _by_code(language) for language in LANGUAGES}
-    return Response(
-        f"export default {json.dumps(catalog)};", headers=HEADERS, media_type=CONTENT_TYPES[".js"]
-    )
+    kinds = {name: kind._asdict() for name, kind in KINDS.items()}
+    module = f"export default {json.dumps(catalog)};\nexport const kinds = {json.dumps(kinds)};"
+    return Response(module, headers=HEADERS, media_type=CONTENT_TYPES[".js"])
 
 
 def _by_code(language: str) -> dict[str, Entry]:

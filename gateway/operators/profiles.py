@@ -6,8 +6,8 @@ import anyio
 
 from ..agents.own_tools import DEFINITIONS
 from ..config.model import Config, Profile
+from ..core.calls import BYTES_PER_TOKEN
 from ..core.matching import Names
-from ..gate.outcomes import BYTES_PER_TOKEN
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json

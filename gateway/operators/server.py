@@ -10,10 +10,9 @@ from anyio.abc import TaskGroup
 from pydantic import ValidationError
 
 from ..config.errors import BadSetting, ChangedUnseen
-from ..config.model import Table
 from ..core.message import Message
-from ..errors import EcluseError
-from ..gate import Conflict, NotFound
+from ..core.tables import Table
+from ..errors import Conflict, EcluseError, NotFound
 from ..journal.engine import JournalError
 from ..journal.records import JournalEvent
 from ..project import Project
@@ -21,11 +20,11 @@ from ..protocol import wire
 from ..protocol.web import FRAGMENT, Receive, Send
 from ..protocol.wire import Json, RpcError
 from ..system.tasks import Wakeup
-from . import params, views
+from . import views
 from .access import Access, Identity, unauthorized
-from .actions import Actions
 from .coded import refusal
 from .feed import Feed
+from .methods import METHODS, Caller, Hello
 from .replies import fragments
 
 log = logging.getLogger(__name__)
@@ -33,10 +32,6 @@ P = TypeVar("P", bound=Table)
 
 NOT_FOUND, CONFLICT, UNAVAILABLE = -32002, -32003, -32004
 MOST_QUEUED = 32
-WAIT_FOR_A_SERVER = (
-    "calls.survey", "calls.preview_restore", "calls.restore",
-    "connections.check", "connections.retry", "connections.login", "connections.logout",
-)  # fmt: skip
 POLICY_VIOLATION, TRY_AGAIN = 1008, 1013
 
 
@@ -56,8 +51,7 @@ class _Request(NamedTuple):
         is_search = (
             self.method == "calls.list" and isinstance(self.params, dict) and self.params.get("search")
         )
-        reads_the_disk = self.method == "config.get"  # Consoles poll it, and the folder may be on a network.
-        return self.method in WAIT_FOR_A_SERVER or reads_the_disk or bool(is_search)
+        return bool(is_search) or (self.method in METHODS and METHODS[self.method].may_last)
 
 
 class _Socket:
@@ -124,9 +118,9 @@ class OperatorEndpoint:
         """How many open consoles raise their own notifications."""
         self._named: dict[anyio.CancelScope, str] = {}
         self._console_tokens: dict[anyio.CancelScope, str] = {}
-        project.gate.subscribe(self._drop_revoked)
 
-    def _drop_revoked(self, change: JournalEvent) -> None:
+    def hear(self, change: JournalEvent) -> None:
+        self._feed.hear(change)
         if change.type == "operator":
             for scope, name in self._named.items():
                 if name == change.subject:
@@ -154,18 +148,16 @@ class OperatorEndpoint:
                 await self._attend(socket, request, hello, identity)
                 await socket.close(TRY_AGAIN)
 
-    async def _admit(self, request: _Request) -> tuple[params.Hello, Identity]:
+    async def _admit(self, request: _Request) -> tuple[Hello, Identity]:
         if request.method != "hello":
             raise request.fault or unauthorized(Message("operator.hello_first"))
-        hello = _validated(params.Hello, request.params)
+        hello = _validated(Hello, request.params)
         self.access.sign_out(*hello.signed_out)
         self._drop_signed_out()
         return hello, await self.access.admit(hello.token, hello.code, hello.passphrase, hello.name)
 
-    async def _attend(
-        self, socket: _Socket, request: _Request, hello: params.Hello, identity: Identity
-    ) -> None:
-        actions = Actions(self._project, self.access, identity)
+    async def _attend(self, socket: _Socket, request: _Request, hello: Hello, identity: Identity) -> None:
+        caller = Caller(self.access, identity)
         self.consoles += hello.console and hello.alerts
         try:
             async with anyio.create_task_group() as group:
@@ -175,7 +167,7 @@ class OperatorEndpoint:
                 if token and self.access.is_console(token):
                     self._console_tokens[group.cancel_scope] = token
                 with suppress(_Closed):
-                    result = await actions.status(hello)
+                    result = await hello.run(self._project, caller)
                     resumed = hello.after is not None and await self._feed.can_resume(hello.after)
                     result |= {"operator": identity.name, "local": identity.local, "resumed": resumed}
                     if hello.console:
@@ -183,7 +175,7 @@ class OperatorEndpoint:
                     await socket.reply(request, result=result)
                     after = (hello.after or 0) if resumed else result["seq"]
                     group.start_soon(self._push, socket, after, group.cancel_scope)
-                    await self._take_requests(socket, actions, identity, group)
+                    await self._take_requests(socket, caller, group)
                 group.cancel_scope.cancel()
         finally:
             self.consoles -= hello.console and hello.alerts
@@ -197,16 +189,14 @@ class OperatorEndpoint:
                     await socket.write(event)
         scope.cancel()
 
-    async def _take_requests(
-        self, socket: _Socket, actions: Actions, identity: Identity, group: TaskGroup
-    ) -> None:
+    async def _take_requests(self, socket: _Socket, caller: Caller, group: TaskGroup) -> None:
         """Requests are served in their order, but a Stop waits for none."""
         queue: deque[_Request] = deque()
         room, arrived = anyio.Semaphore(MOST_QUEUED), Wakeup()
 
         async def serve(request: _Request) -> None:
             with suppress(_Closed):
-                await socket.reply(request, **await self._serve(request, actions))
+                await socket.reply(request, **await self._serve(request, caller))
             room.release()
             if request.method == "console.sign_out":
                 self._drop_signed_out()
@@ -216,7 +206,7 @@ class OperatorEndpoint:
                 while True:
                     while not queue:
                         await arrived.wait()
-                    if not await self.access.still_admits(identity):
+                    if not await self.access.still_admits(caller.identity):
                         break
                     if queue[0].may_last:
                         group.start_soon(serve, queue[0])
@@ -229,7 +219,7 @@ class OperatorEndpoint:
         while True:
             request = await socket.next_request()
             if request.method == "agents.stop":
-                response = await self._serve(request, actions)
+                response = await self._serve(request, caller)
                 # A Resume that it has overtaken must not have the last word, so it is then made again.
                 if not any(each.method == "agents.resume" for each in queue):
                     await socket.reply(request, **response)
@@ -238,19 +228,21 @@ class OperatorEndpoint:
             queue.append(request)
             arrived.set()
 
-    async def _serve(self, request: _Request, actions: Actions) -> Json:
+    async def _serve(self, request: _Request, caller: Caller) -> Json:
         try:
             if request.fault:
                 raise request.fault
-            if request.method not in actions.table:
+            if not (method := METHODS.get(request.method)):
                 raise refusal(
                     wire.METHOD_NOT_FOUND, Message("operator.no_method", method=request.method[:100])
                 )
-            model, action = actions.table[request.method]
+            asked = _validated(method, request.params)
+            if method.is_local and not caller.identity.local:
+                raise unauthorized(Message("settings.only_local"))
             # An action that has begun is finished, even if its operator leaves.
             with anyio.CancelScope(shield=True):
-                result = await action(_validated(model, request.params))
-            return {"result": result}
+                result = await asked.run(self._project, caller)
+            return {"result": result or {}}
         except Exception as error:
             return {"error": self._explain(error).error}
 

@@ -4,24 +4,26 @@ import os
 import re
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import anyio
+from pydantic import Field, model_validator
 
 from ..config.differences import Difference, differences, version_of
-from ..config.edit import Changes, Edit, Keys, prepare_edit
+from ..config.edit import Edit, Keys, prepare_edit
 from ..config.errors import BadSetting, ChangedUnseen, ConfigError
 from ..config.load import load_config
 from ..config.model import Config
 from ..config.syntax_hints import dotted
 from ..core.message import Message
+from ..core.tables import Table
 from ..home.redaction import MASK, Scrubber
 from ..home.secrets import LAUNCH_KEYS, hide_secrets, is_harmless
 from ..home.vault import unescape, variable_name
 from ..project import Project
 from ..protocol import wire
 from ..protocol.wire import Json
-from . import leftovers, params
+from . import leftovers
 from .coded import refusal, with_code
 from .credentials import variables_of
 
@@ -32,6 +34,29 @@ ENTRY_NAMES = {
     "headers": re.compile(r"(?i)[a-z]+\d?(-[a-z]+\d?)+|accept|api_?key|authorization|cookie|origin|token"),
 }
 SHOWN_KEYS = {"kind", "url", "headers", "command", "args", "env", "cwd"}
+
+
+def _holds_null(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(item is None or _holds_null(item) for item in items)
+
+
+class Change(Table):
+    keys: Annotated[list[str], Field(min_length=2, max_length=5)]
+    value: Annotated[Any, Field(repr=False)]
+
+    @model_validator(mode="after")
+    def _can_be_written(self) -> Self:
+        if self.keys[0] not in ("connections", "profiles", "agents"):
+            raise ValueError("keys start with connections, profiles or agents")
+        if _holds_null(self.value):
+            raise ValueError("a list or a table cannot hold null")
+        return self
+
+
+class Changes(Table):
+    version: str
+    changes: Annotated[list[Change], Field(min_length=1, max_length=200)]
 
 
 async def settings_view(project: Project, local: bool) -> Json:
@@ -116,7 +141,7 @@ class _Prepared(NamedTuple):
     """Those that were typed in clear, by the names that the file now has in their place."""
 
 
-def _prepare(project: Project, asked: params.Changes) -> _Prepared:
+def _prepare(project: Project, asked: Changes) -> _Prepared:
     accepted = project.accepted
     if asked.version != version_of(accepted):
         raise ChangedUnseen
@@ -147,7 +172,7 @@ def _refuse_keys_as_names(edit: Edit) -> None:
                     raise BadSetting(Message(f"settings.{table}_wrong"))
 
 
-def _secrets_moved_out(project: Project, edit: Edit, secrets: dict[str, str]) -> Changes:
+def _secrets_moved_out(project: Project, edit: Edit, secrets: dict[str, str]) -> dict[Keys, Any]:
     """The further changes that keep them out of the project folder. Untouched keys stay as they are."""
     used = {name for each in edit.after.connections.values() for name in variables_of(each)}
 
@@ -172,17 +197,17 @@ def _secrets_moved_out(project: Project, edit: Edit, secrets: dict[str, str]) ->
     return moved
 
 
-async def preview(project: Project, asked: params.Changes) -> Json:
+async def preview(project: Project, asked: Changes) -> Json:
     edit, secrets = await anyio.to_thread.run_sync(_prepare, project, asked)
     review = _review(project, differences(edit.before, edit.after), edit.after)
     return review | {"version": version_of(edit.after), "new_secrets": list(secrets)}
 
 
-async def save(project: Project, asked: params.ReviewedChanges) -> Json:
+async def save(project: Project, asked: Changes, reviewed: str | None) -> Json:
     edit, secrets = await anyio.to_thread.run_sync(_prepare, project, asked)
     version = version_of(edit.after)
     runs_code = any(each.connection_that_runs for each in differences(edit.before, edit.after))
-    if asked.reviewed != version and (runs_code or asked.reviewed is not None):
+    if reviewed != version and (runs_code or reviewed is not None):
         raise refusal(wire.INVALID_PARAMS, Message("settings.review_first"), reason="review_required")
     await project.save(edit, secrets)
     return {"version": version}

@@ -13,8 +13,8 @@ from ..core.classify import Classification, confirm_exceptions
 from ..core.marks import Script, read_script
 from ..core.matching import value_at
 from ..core.rules import AgentState
-from ..gate.open_project import may_add_project
-from ..gate.sending import unusable_looks
+from ..evidence.open_project import may_add_project
+from ..gate import unusable_looks
 from ..journal.records import JournalEvent
 from ..project import Project
 from ..protocol.wire import Json, member
@@ -55,13 +55,13 @@ def call_view(call: Call) -> Json:
     view |= with_code("no_way_back", call.no_way_back)
     view["arguments"] = json.loads(call.arguments or "{}")
     view["arguments_omitted"] = call.arguments is None
-    view["inspect_with"] = json.loads(call.inspect_with)
+    view["inspect_with"] = list(call.inspect_with)
     # Of a late answer that an older version stored, nothing says which it was.
     view["late_error"] = bool(call.late_seq) and not call.late_success
     view["may_add_project"] = may_add_project(call)
-    view["marks"] = json.loads(call.marks)
-    view["evidence"] = brief_evidence(call.seen)
-    view["inspection"] = json.loads(call.inspection) if call.inspection else None
+    view["marks"] = list(call.marks)
+    view["evidence"] = brief_evidence(call.evidence)
+    view["inspection"] = call.inspection and call.inspection.as_json()
     return view
 
 
@@ -76,7 +76,7 @@ def whole_call_view(call: Call, payloads: Mapping[str, bytes | None]) -> Json:
         "error": answer.get("error"),
         "preview": (payloads.get("preview") or b"").decode() or None,
         "late_answer": {"at": late["at"], **outcome} if late else None,
-        "evidence": whole_evidence(call.seen),
+        "evidence": whole_evidence(call.evidence),
         **_script_view(call.script_argument, view["arguments"]),
         "payload_missing": None in payloads.values()
         or view["arguments_omitted"]
@@ -149,7 +149,7 @@ def connection_view(project: Project, connection: Connection) -> Json:
         "evidence": connection.takes_surveys,
         "restore_points": connection.keeps_points,
         "supports_evidence": connection.policy.connector.supports_evidence,
-        "supports_restore_points": connection.policy.connector.supports_restore_points,
+        "supports_restore_points": connection.kind.restorer is not None,
         "profiles": [name for name, profile in profiles if {connection.name, "*"} & set(profile.connections)],
         "tool_count": len(tools),
         "changed_tools": [tool.upstream_name for tool in tools if tool.changed],
@@ -190,14 +190,14 @@ def whole_connection_view(project: Project, connection: Connection) -> Json:
 
 
 def _agent_view(project: Project, name: str, profile: str, states: set[str], tokens: int) -> Json:
-    agent_state = project.gate.agent_state(name)
+    agent_state = project.lookups.agent_state(name)
     if agent_state.stopped:
         state = "stopped"
     elif "awaiting_approval" in states:
         state = "awaiting_approval"
     else:
         state = "working" if states & {"queued", "running"} else "idle"
-    mode = project.gate.grant(name).mode_under(agent_state)
+    mode = project.lookups.grant(name).mode_under(agent_state)
     return {
         "name": name,
         "state": state,
@@ -218,7 +218,7 @@ def status_view(
     project: Project, agent_states: Mapping[str, AgentState], machines: list[tuple[Any, ...]]
 ) -> Json:
     """All from memory, so that it holds exactly the events up to `seq`; but for counts and machines."""
-    gate = project.gate.status()
+    gate = project.lookups.status()
     states: dict[str, set[str]] = {}
     counts: Counter[str] = Counter()
     tally = Counter(map(attrgetter("agent", "state", "agent_left"), gate.open_calls))
@@ -226,7 +226,7 @@ def status_view(
         if not agent_left:
             states.setdefault(agent, set()).add(state)
         counts[state] += count
-    alive_since = project.gate.now() - project.config.limits.lease_seconds
+    alive_since = project.lookups.now() - project.config.limits.lease_seconds
     return {
         "locked": counts["unknown"] > 0,
         "open_counts": {state: counts[state] for state in (*UNSENT, "running", "unknown")},

@@ -64,6 +64,8 @@ def _cycle(method: Receive | Send) -> Any:
 async def read_body(receive: Receive, headers: dict[str, str], most_bytes: int, seconds: float) -> bytes:
     declared = headers.get("content-length", "")
     too_large = declared.isdecimal() and int(declared) > most_bytes
+    if not (too_large or _cycle(receive).more_body) and len(body := _cycle(receive).body) <= most_bytes:
+        return bytes(body)  # Most requests come whole with their head.
     chunks: list[bytes] = []
     size, more = 0, True
     turns = None
@@ -97,18 +99,23 @@ async def read_body(receive: Receive, headers: dict[str, str], most_bytes: int, 
     return b"".join(chunks)
 
 
+def transport_of(send: Send) -> asyncio.Transport:
+    transport: asyncio.Transport = _cycle(send).transport
+    return transport
+
+
 def hung_up(send: Send) -> bool:
     """Whether what is sent now is dropped. ASGI only tells a few turns of the event loop later."""
     cycle = _cycle(send)
     return bool(cycle.disconnected or cycle.transport.is_closing())
 
 
-def on_hang_up(send: Send, tell: Callable[[], None] | None) -> None:
+def on_hang_up(send: Send, tell: Callable[[], None]) -> None:
     """Have `tell` called when the client hangs up. ASGI's own way takes a task for each request."""
     cycle = _cycle(send)
     cycle.scope[ON_HANG_UP] = tell
     cycle.flow.resume_reading()  # A large body pauses the socket, whose end would then go unseen.
-    if tell and hung_up(send):
+    if hung_up(send):
         tell()
 
 

@@ -28,6 +28,7 @@ LOG_LEVEL_KEY = ENVELOPE + "logLevel"
 SUBSCRIPTION_KEY = ENVELOPE + "subscriptionId"
 # The `reason` of the bridge's cancel for an answer that its client never took.
 UNDELIVERED = "ecluse/undelivered"
+LINES_PATH = "/mcp/lines"
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -41,6 +42,10 @@ UNSUPPORTED_VERSION = -32022
 # The largest double has 309 digits. Longer integers also take a time that grows with their square.
 _LONGEST_INTEGER = 308
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+# The id of a message that does not parse, before its params or after them: arguments have ids too.
+_ID = rb'\s*"id"\s*:\s*(-?(?:0|[1-9]\d{0,19})|"[\w.:-]{1,100}")\s*'
+_MEMBER = rb'\s*"\w+"\s*:\s*"[^"\\]*"\s*'
+_OWN_ID = rb"^[^{\[]*\{(?:%b,)*%b[,}]|,%b(?:,%b)*\}\s*$" % (_MEMBER, _ID, _ID, _MEMBER)
 
 
 class BadJson(ExplainedError, ValueError):
@@ -168,9 +173,11 @@ def notification(method: str, params: Json) -> Json:
     return {"jsonrpc": JSONRPC, "method": method, "params": params}
 
 
-def is_notification(data: bytes) -> bool:
-    """For the gateway's own messages, whose keys come in the order above. The bridge does not parse them."""
-    return data.startswith(b'{"jsonrpc":"2.0","method"')
+def unreadable(ends: bytes, code: int, why: str) -> Json:
+    """The response to a request that cannot be read, of which these are the two ends."""
+    found = re.search(_OWN_ID, ends)
+    error = {"code": code, "message": f"The request cannot be read: {why}. Nothing was sent."}
+    return response(found and json.loads(found[1] or found[2]), {"error": error})
 
 
 def edited(value: Any, edit: Callable[[str], str]) -> Any:

@@ -11,7 +11,7 @@ HEAD_BYTES = 64 * 1024
 
 
 def http_protocol(head_seconds: Callable[[], float]) -> type[HttpToolsProtocol]:
-    class Impatient(HttpToolsProtocol):
+    class Bounded(HttpToolsProtocol):
         _in_head = True
         _head_bytes = 0
         _timer: asyncio.TimerHandle | None = None
@@ -50,4 +50,4 @@ def http_protocol(head_seconds: Callable[[], float]) -> type[HttpToolsProtocol]:
             if self.cycle and self.cycle.disconnected and (tell := dict(self.cycle.scope).get(ON_HANG_UP)):
                 tell()  # type: ignore[operator]
 
-    return Impatient
+    return Bounded

@@ -9,46 +9,27 @@ from urllib.parse import urlsplit
 from .. import __version__
 from ..agents.endpoint import McpEndpoint
 from ..agents.hook_endpoint import answer_hook
+from ..evidence import presence
 from ..home.state import INSTANCE_HEADER, MISDIRECTED
 from ..journal.records import JournalEvent
-from ..monitoring.call_log import CallLog
 from ..monitoring.health import answer_health
 from ..operators import views
 from ..operators.alerts import needs_a_human
 from ..operators.coded import with_code
 from ..operators.server import OperatorEndpoint
 from ..project import Project
-from ..protocol import web
+from ..protocol import web, wire
 from ..protocol.web import HttpError, HungUp, Receive, Scope, Send
 from ..system.addresses import is_loopback
 
 
 class App:
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self.project = project
         self.instance = os.urandom(8).hex()
         self.mcp = McpEndpoint(project)
         self.operators = OperatorEndpoint(project)
-        project.gate.subscribe(self._notify_desktop)
-        self._metrics: Callable[[Scope, Send, dict[str, str]], Awaitable[None]] | None = None
-        self._start_operations()
-
-    def _start_operations(self) -> None:
-        """What is off is not even imported."""
-        project, settings = self._project, self._project.config.operations
-        CallLog(project.gate)
-        if settings.metrics:
-            from ..monitoring.metrics import Metrics
-
-            self._metrics = Metrics(project, self.operators.access)
-        if settings.tracing:
-            from ..monitoring.tracing import Tracing
-
-            Tracing(project)
-        if settings.webhook_url:
-            from ..monitoring.webhook import Webhook
-
-            Webhook(project)
+        self.metrics: Callable[[Scope, Send, dict[str, str]], Awaitable[None]] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = web.headers_of(scope), scope["path"].rstrip("/")
@@ -65,17 +46,17 @@ class App:
                 raise HttpError(403, "The request's Host or Origin is not this gateway's.")
             if not meant_for_us:
                 raise HttpError(MISDIRECTED, "The request is for a gateway that no longer has this port.")
-            if path == "/mcp":
+            if path in ("/mcp", wire.LINES_PATH):
                 await self.mcp(scope, receive, send, headers)
             elif (scope["method"], path) == ("POST", "/hook"):
-                await answer_hook(self._project, receive, send, headers)
+                await answer_hook(self.project, receive, send, headers)
             elif (scope["method"], path) in (("GET", "/status"), ("POST", "/shutdown")):
                 check = scope["query_string"] == b"check"
                 await self._control(send, headers, stop=path == "/shutdown", check=check)
             elif scope["method"] in ("GET", "HEAD") and path == "/health":
-                await answer_health(self._project, send)
-            elif (scope["method"], path) == ("GET", "/metrics") and self._metrics:
-                await self._metrics(scope, send, headers)
+                await answer_health(self.project, send)
+            elif (scope["method"], path) == ("GET", "/metrics") and self.metrics:
+                await self.metrics(scope, send, headers)
             else:
                 await self._pages(scope, receive, send)
         except HttpError as error:
@@ -96,7 +77,7 @@ class App:
             name, _ = parts.hostname or "", parts.port
         except ValueError:
             return False
-        allowed = [each.lower() for each in self._project.config.project.allowed_hosts]
+        allowed = [each.lower() for each in self.project.config.project.allowed_hosts]
         return (
             parts.netloc == host
             and "@" not in host
@@ -105,14 +86,14 @@ class App:
 
     async def _control(self, send: Send, headers: dict[str, str], stop: bool, check: bool) -> None:
         """For `ecluse status` and `shutdown`. They decide nothing, so they need no passphrase."""
-        project = self._project
+        project = self.project
         if web.bearer_hash(headers) != self.operators.access.local_hash:
             raise HttpError(401, "The operator's token is missing or wrong.")
         if stop:
             project.stopping.set()
         elif check:
-            await project.gate.check_editors(project.upstreams.connections.values())
-        gate = project.gate.status()
+            await presence.check_now(project.upstreams.connections.values())
+        gate = project.lookups.status()
         status = {
             "pid": os.getpid(),
             "version": __version__,
@@ -132,8 +113,8 @@ class App:
 
         return Router(routes())
 
-    def _notify_desktop(self, change: JournalEvent) -> None:
-        project = self._project
+    def notify_desktop(self, change: JournalEvent) -> None:
+        project = self.project
         if (
             change.call
             and needs_a_human(change)
@@ -146,4 +127,4 @@ class App:
             project.tasks.spawn(notify, views.call_view(change.call), language, self._open_states)
 
     def _open_states(self) -> dict[str, str]:
-        return {call.id: call.state for call in self._project.gate.status().open_calls}
+        return {call.id: call.state for call in self.project.lookups.status().open_calls}

@@ -122,8 +122,8 @@ async def _run(config: Config, state: StateFolder, listeners: dict[bool, socket.
     scrub = Scrubber(vault)
     scrub.learn(config)
     start_logging(config.operations, state, scrub)
-    async with open_project(config, state, vault, scrub) as project:
-        app = App(project)
+    async with open_project(config, state, vault, scrub) as app:
+        project = app.project
         servers = {tls: _server(project, app, tls) for tls in listeners}
         _stop_on_signals(project)
         async with anyio.create_task_group() as group:
@@ -135,13 +135,13 @@ async def _run(config: Config, state: StateFolder, listeners: dict[bool, socket.
             )
             write_private(state.runtime_file, json.dumps(runtime._asdict()).encode())
             log_line(log.info, Message("serve.serving", id=config.project.id, url=runtime.mcp_url))
-            if project.gate.status().blocking:
+            if project.lookups.status().blocking:
                 log_line(log.warning, Message("serve.locked"))
             gc.freeze()  # What is loaded by now lasts, and collections need not walk it.
             gc.set_threshold(YOUNG_OBJECTS)
             await project.stopping.wait()
             await project.gate.drain()
-            app.mcp.notices.close()
+            app.mcp.close()
             for server in servers.values():
                 server.should_exit = True
     log_line(log.info, Message("serve.stopped"))

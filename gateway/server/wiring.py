@@ -1,4 +1,4 @@
-"""Opens a project: its journal, its connections and its gate."""
+"""Opens a project, and says who hears what happens in it."""
 
 import socket
 import threading
@@ -12,16 +12,21 @@ from ..config.connectors import load_connectors
 from ..config.model import Config
 from ..core.message import Message
 from ..errors import EcluseError
-from ..gate.opening import Machine, open_gate
+from ..evidence.open_project import OpenProject, declare_project, learn_open_project
+from ..evidence.previews import Diffs
+from ..gate import Machine, open_gate
 from ..home.redaction import Scrubber
 from ..home.state import StateFolder
 from ..home.vault import Vault
+from ..journal.indexing import keep_indexed
 from ..journal.opening import machine_id, open_engines
 from ..journal.payloads import PayloadFiles
 from ..journal.writer import Journal
+from ..monitoring.call_log import CallLog
 from ..project import Project
 from ..system.tasks import Tasks
 from ..upstream.registry import Upstreams
+from .routes import App
 
 
 def _machine(config: Config, state: StateFolder) -> Machine:
@@ -49,10 +54,50 @@ async def _open_journal(config: Config, state: StateFolder, vault: Vault) -> Asy
             await journal.aclose()
 
 
+def _start(project: Project, app: App) -> None:
+    """Each list is in the order in which its members are called. What is off is not even imported."""
+    upstreams, surveyor, settings = project.upstreams, project.surveyor, project.config.operations
+    notices = app.mcp.notices
+    watchers = [OpenProject(), Diffs(project.lookups), project.restores, project.points, surveyor]
+    on_event = [
+        surveyor.hear,
+        notices.hear,
+        app.mcp.relays.hear,
+        app.operators.hear,
+        app.notify_desktop,
+        CallLog(project.lookups).hear,
+    ]
+    on_move = [surveyor.pictures.hear_move]
+    if settings.webhook_url:
+        from ..monitoring.webhook import Webhook
+
+        on_event.append(Webhook(project).hear)
+    if settings.metrics:
+        from ..monitoring.metrics import Metrics
+
+        app.metrics = metrics = Metrics(project, app.operators.access)
+        on_move.append(metrics.hear_move)
+    if settings.tracing:
+        from ..monitoring.tracing import Tracing
+
+        on_move.append(Tracing(project).hear_move)
+    project.gate.start(watchers, on_event, on_move)
+    upstreams.on_added.append(notices.catch_up)
+    upstreams.on_dialed.append(lambda connection: project.tasks.spawn(declare_project, connection))
+    upstreams.on_ready.append(lambda connection: project.tasks.spawn(learn_open_project, connection))
+    upstreams.on_list.append(notices.list_changed)
+    upstreams.on_notice.append(notices.pass_on)
+    project.tasks.keep_running(surveyor.resume)
+    lookups = project.lookups
+    project.tasks.keep_running(
+        partial(keep_indexed, project.journal, lookups.machine.id, lambda: lookups.draining)
+    )
+
+
 @asynccontextmanager
 async def open_project(
     config: Config, state: StateFolder, vault: Vault, scrub: Scrubber
-) -> AsyncIterator[Project]:
+) -> AsyncIterator[App]:
     """The caller holds the state's lock. Leaving ends every server that was started.
 
     A fault in the background sets `stopping`, and is raised on leaving: the next start recovers from it.
@@ -65,10 +110,13 @@ async def open_project(
         stopping.set()
 
     async with _open_journal(config, state, vault) as journal, anyio.create_task_group() as group:
-        tasks = Tasks(group, stop)
-        upstreams = Upstreams(state, vault, scrub, tasks)
-        async with open_gate(journal, upstreams, tasks, scrub, machine, config, connectors) as gate:
-            yield Project(config, state, vault, scrub, tasks, upstreams, gate, machine.name, stopping)
+        upstreams = Upstreams(state, vault, scrub, Tasks(group, stop))
+        gate = await open_gate(journal, upstreams, machine, config, connectors)
+        project = Project(config, journal, upstreams, gate, stopping)
+        app = App(project)
+        _start(project, app)
+        yield app
+        await gate.aclose()
         group.cancel_scope.cancel()
     if faults:
         raise EcluseError(Message("gate.stopped_on_fault", error=scrub(repr(faults[0]))))

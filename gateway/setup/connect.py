@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from ..config.model import Agent, Profile
+from ..config.kinds import KINDS
+from ..config.model import Agent, Connection, Profile
 from ..core.message import Message, sentences, verbatim
 from ..core.rules import Grant
 from ..errors import EcluseError
@@ -19,8 +20,8 @@ from .carry import Carrier
 from .clients.effective import ToolLimits
 from .clients.layout import Place, Scope
 from .direct_entries import DirectEntries, apply_edit
-from .entries import CLAUDE_RULE, MARGIN_SECONDS, NO_PROMPT, SERVER_NAME, gateway_options, names_config
-from .plan import NEVER_HELD, Plan, end_tokens_of_removed_agents, reload_gateway
+from .entries import CLAUDE_RULE, MARGIN_SECONDS, SERVER_NAME, gateway_options, names_config
+from .plan import Plan, end_tokens_of_removed_agents, reload_gateway
 from .settings import Settings
 from .survey import ALLOW_RULES, Survey, too_many_tools
 from .trial import Trial
@@ -116,8 +117,8 @@ class _Connecting:
                 self.plan.note(Message("setup.lost_elsewhere", client=title))
             if other_project:
                 self.plan.note(Message("setup.other_project_stays", client=title, config=str(other_project)))
-            if self.client.name == "codex":
-                self.plan.note(Message("setup.codex_needs_trust"))
+            if self.client.project_note:
+                self.plan.note(self.client.project_note)
         return place
 
     def _timeout(self, agent: Agent) -> float:
@@ -145,11 +146,11 @@ class _Connecting:
         file, keys = self.files[place.path], (*place.keys, SERVER_NAME)
         old = file.get(keys)
         written = spelling.server_entry(self.client, options, timeout, self._variables())
-        no_prompt = NO_PROMPT.get(self.client.name, {})
+        no_prompt = self.client.no_prompt
         if self.wishes.prompt_off:
             written |= no_prompt
-        elif self.client.name == "codex" and place.scope == "project" and self.survey.others:
-            written["default_tools_approval_mode"] = "auto"  # It would take the other entry's.
+        elif place.scope == "project" and self.survey.others:
+            written |= self.client.keeps_prompt
         kept = {}
         if names_config(gateway_options(old), self.config.path):
             kept = {key: value for key, value in old.items() if no_prompt.get(key, object()) != value}
@@ -191,8 +192,8 @@ class _Connecting:
             for event in self.client.events:
                 steps = len(file.steps)
                 if path == target:
-                    if self.client.name == "cursor" and file.get(("version",)) is None:
-                        file.set(("version",), 1)
+                    for key, value in self.client.hook_file_keys.items():
+                        file.set((key,), file.get((key,)) or value)
                     item = spelling.hook_item(self.client, event, options)
                     entries.remove_hooks(file, event, is_replaced, but=item)
                     file.append(("hooks", event), item)
@@ -301,4 +302,4 @@ class _Connecting:
 def _could_ask(connection: dict[str, object]) -> bool:
     """It holds no change now, and would with `confirm`, which the project's files and own images ignore."""
     asks = connection.get("confirm") or connection.get("confirm_risky")
-    return not asks and connection.get("kind") not in NEVER_HELD
+    return not asks and not KINDS[Connection.model_validate(connection).kind].never_held

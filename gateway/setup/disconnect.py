@@ -8,9 +8,9 @@ from ..core.message import Message
 from ..errors import EcluseError
 from ..home.state import NoConfigError, StateFolder, find_config, locate
 from .backups import Trace, back_up, digest, follow_move, read_traces, save_traces, write_all
+from .clients.client import Client
 from .clients.layout import Layout, Place
 from .entries import SERVER_NAME, gateway_options, names_config, remove_hooks, serves
-from .known import Client
 from .plan import Plan
 from .settings import Files, Settings, read_if_present
 

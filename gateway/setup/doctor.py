@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..client import shapes
-from ..client.operator import Operator
 from ..config.connectors import load_connector
 from ..config.load import load_config
 from ..config.model import Config, Connection
@@ -18,9 +16,10 @@ from ..home.launch import ensure_running, stop
 from ..home.secrets import plain_secrets
 from ..home.state import StateFolder, find_config, locate
 from ..home.vault import REFERENCE, Vault
+from ..operators import shapes
+from ..operators.client import Operator
 from ..system.commands import anchored, find_command
 from ..system.output import last_words
-from ..terminal.health import health_name
 from ..terminal.sign_in import connected
 from ..text.catalog import render
 from ..text.words import message_in
@@ -199,13 +198,11 @@ def _project(status: shapes.Status) -> Iterator[Diagnosis]:
 
 def _health(connection: shapes.Connection) -> Diagnosis:
     subject = of_connection(connection["name"])
-    if health_name(connection) == "ready":
+    if connection["health"] == "ready":
         return Diagnosis("ok", subject, Message("doctor.ready", count=connection["tool_count"]))
     if connection["state"] == "starting":
         message = Message("doctor.still_starting", seconds=STARTING_SECONDS)
         return Diagnosis("problem", subject, message, Message("doctor.run_by_hand"))
-    if not connection.get("cause"):  # An older gateway is running.
-        return Diagnosis("problem", subject, message_in(connection, "error"), AGAIN)
     cause, said = message_in(connection, "cause"), last_words(connection.get("log", []))
     if connection["state"] == "down" and said[:QUOTED_CHARACTERS] not in render(cause):
         cause = sentences(cause, Message("connection.last_words", said=said[:QUOTED_CHARACTERS]))

@@ -11,17 +11,11 @@ from ..core.message import Message, sentences, verbatim
 from ..errors import EcluseError
 from ..home.state import StateFolder
 from ..hook.run import fired_file
+from .clients import CLIENTS
+from .clients.client import Client
 from .diagnosis import Diagnosis
 from .entries import gateway_options, installed_hooks, options_of, serves
-from .known import CLIENTS, Client
 from .survey import Survey, shared_advice, too_many_tools
-
-# Settings that switch off all of a client's hooks, with the value that does.
-HOOKS_OFF = {
-    "claude-code": (("disableAllHooks",), True),
-    "codex": (("features", "hooks"), False),
-    "gemini": (("hooksConfig", "enabled"), False),
-}
 
 
 def examine_clients(
@@ -136,8 +130,8 @@ def _hook(survey: Survey, agent: str) -> Diagnosis:
             return Diagnosis("problem", subject, Message("doctor.no_hook", event=event), again)
         for fault in _launch_faults(Message("doctor.its_hook"), hooks[0], survey):
             return Diagnosis("problem", subject, fault, again)
-    if client.name in HOOKS_OFF:
-        keys, off = HOOKS_OFF[client.name]
+    if client.hooks_off:
+        keys, off = client.hooks_off
         for file in survey.files.values():
             if file.get(keys) is off:
                 advice = Message("doctor.take_key_out", key=".".join(keys), path=str(file.path))

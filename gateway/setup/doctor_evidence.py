@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..client import shapes
 from ..config.syntax_hints import dotted
 from ..core.message import Message
+from ..operators import shapes
 from ..text.words import message_in
 from .diagnosis import Diagnosis, of_connection
 

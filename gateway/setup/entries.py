@@ -11,11 +11,6 @@ from .settings import Settings
 
 SERVER_NAME = "ecluse"
 CLAUDE_RULE = f"mcp__{SERVER_NAME}"
-# The keys of an entry that switch off the client's own prompt.
-NO_PROMPT: dict[str, dict[str, Any]] = {
-    "codex": {"default_tools_approval_mode": "approve"},
-    "gemini": {"trust": True},
-}
 # A client's timeout must leave room for the ticket to arrive, and for the gateway to start.
 MARGIN_SECONDS = 30
 HOOK_COMMAND = re.compile(r"""ecluse(\.exe)?['"]?\s(.*\s)?['"]?hook['"]?\s""", re.IGNORECASE)

@@ -4,19 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..config.kinds import KINDS
 from ..config.model import Agent, Profile
 from ..core.message import Message, verbatim
 from ..core.rules import strictest
 from ..errors import EcluseError
 from ..protocol.names import plain
 from .carry import Carrier
+from .clients import CLIENTS
+from .clients.client import Client
 from .clients.effective import ToolLimits
 from .draft import Draft, unique
 from .entries import gateway_options, names_config
 from .importing import Importer
-from .known import CLIENTS, Client
 from .other_projects import OtherProject, other_projects
-from .plan import NEVER_HELD, Plan
+from .plan import Plan
 from .recognise import find_connection
 from .servers import ClientServers
 from .settings import Files
@@ -173,7 +175,7 @@ class _Gathering:
     def _set_switches(self) -> None:
         """A copied connection keeps those that its owner set. Files and images are never held."""
         draft, choices = self.draft, self.choices
-        servers = [name for name in draft.added if draft.connections[name].kind not in NEVER_HELD]
+        servers = [name for name in draft.added if not KINDS[draft.connections[name].kind].never_held]
         tables = {name: draft.file.table(("connections", name)) for name in servers}
         unheld = [
             name
@@ -189,7 +191,7 @@ class _Gathering:
             draft.update_connection(name, switches)
         if risky and unheld:
             draft.show(Message("setup.holds_risky", names=tuple(unheld)))
-        buyers = tuple(name for name in draft.added if draft.connections[name].kind in ("meshy", "images"))
+        buyers = tuple(name for name in draft.added if KINDS[draft.connections[name].kind].has_free_images)
         if buyers and (risky or choices.confirm):
             self.plan.note(Message("setup.images_never_wait", names=buyers))
 

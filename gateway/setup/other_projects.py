@@ -14,9 +14,9 @@ from ..errors import EcluseError
 from ..home.state import StateFolder, locate
 from ..home.vault import REFERENCE, Vault
 from ..upstream.oauth import Login
+from .clients.client import Client
 from .draft import ORIGIN, Draft
 from .entries import gateway_options
-from .known import Client
 from .recognise import find_connection
 from .servers import ClientServers
 from .settings import read_if_present

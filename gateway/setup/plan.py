@@ -6,17 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..client.operator import Operator
 from ..config.differences import version_of
 from ..config.model import Config, ConfigFile
 from ..core.message import Message
 from ..errors import EcluseError
 from ..home.state import StateFolder
 from ..home.vault import Vault
+from ..operators.client import Operator
 from .settings import Settings
-
-# The kinds of connection that `confirm` does not hold.
-NEVER_HELD = ("files", "images")
 
 
 @dataclass

@@ -4,19 +4,22 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..config import kinds
 from ..config.model import Connection
 from ..core.message import Message
 from ..home.vault import REFERENCE, unescape
 
 Launch = Mapping[str, Any]
 
-# In this order, since Tripo's and Meshy's servers may also name Blender, whose tools never lock.
-KINDS = ("tripo", "meshy", "higgsfield", "uefn", "blender")
-HOSTS = {"meshy.ai": "meshy", "tripo3d.ai": "tripo", "tripo3d.com": "tripo", "higgsfield.ai": "higgsfield"}
-UEFN_EDITOR = "http://127.0.0.1:8000/mcp"
-EDITORS = ("uefn", "blender")
+# Editors come last, since a service's server may also name Blender, whose tools never lock.
+KINDS = sorted(
+    (name for name in reversed(kinds.KINDS) if kinds.KINDS[name].usual),
+    key=lambda name: kinds.KINDS[name].is_editor,
+)
+HOSTS = {host: name for name, kind in kinds.KINDS.items() for host in kind.hosts}
+EDITORS = [name for name, kind in kinds.KINDS.items() if kind.is_editor]
 ADDRESS = re.compile(r"(^|_)(PORT|HOST|URL)$")
-DEFAULTS = {"BLENDER_HOST": ("localhost", "127.0.0.1"), "BLENDER_PORT": ("9876",), "UEFN_MCP_PORT": ("8765",)}
+DEFAULTS = {name: values for kind in kinds.KINDS.values() for name, values in kind.default_variables.items()}
 FILLERS = {"mcp", "server", "for", "ai", "local", "hosted", "official", "editor", "lab", "studio", "3d", ""}
 
 
@@ -42,7 +45,7 @@ def kind_of(name: str, launch: Launch) -> str:
     words = _words(name)
     if len(words) == 1 and (word := words.pop().removesuffix("3d")) in KINDS:
         return word
-    return "uefn" if target == [UEFN_EDITOR] else "generic"
+    return next((kind for kind in EDITORS if target == [kinds.KINDS[kind].usual.get("url")]), "generic")
 
 
 def _words(name: str) -> set[str]:

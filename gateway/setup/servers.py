@@ -8,10 +8,10 @@ from typing import Any
 from ..config import json_text
 from ..core.message import Message
 from ..errors import EcluseError
+from .clients.client import Client
 from .clients.effective import Entry, ToolLimits
 from .clients.layout import Place
 from .entries import gateway_options
-from .known import Client
 from .launches import Translation
 from .settings import Files
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..home.environment import NETWORK, opt_outs
-from .entries import SERVER_NAME
-from .known import Client
+from .clients.client import Client
 
 HOOK_SECONDS = 30
 # Codex strips the environment. The gateway needs these for the keyring and for notifications.
@@ -31,12 +30,10 @@ def launcher() -> list[str]:
 
 def server_entry(client: Client, options: list[str], timeout: float, variables: list[str]) -> dict[str, Any]:
     command, *before = launcher()
-    entry: dict[str, Any] = {"type": "stdio"} if client.name in ("claude-code", "vscode") else {}
-    entry |= {"command": command, "args": [*before, "stdio", *options]}
+    entry = {**client.entry_keys, "command": command, "args": [*before, "stdio", *options]}
     if client.timeout_key:
         entry[client.timeout_key] = math.ceil(timeout) * round(1 / client.timeout_unit)
-    if client.name == "codex":
-        entry["required"] = True  # else it waits a second, and starts without the tools
+    if client.lists_variables:
         desktop = DESKTOP_VARIABLES if sys.platform == "linux" else ()
         entry["env_vars"] = [*desktop, *NETWORK, *sorted(opt_outs(os.environ)), *variables]
     return entry
@@ -46,16 +43,8 @@ def hook_item(client: Client, event: str, options: list[str]) -> dict[str, Any]:
     """The item for the list of one event."""
     words = [*launcher(), "hook", client.name, *options]
     line = windows_line(words) if sys.platform == "win32" else shlex.join(words)
-    hook: dict[str, Any] = {"type": "command", "command": line, "timeout": HOOK_SECONDS}
-    if client.name == "cursor":
-        return hook | ({"failClosed": True} if event == client.events[0] else {})
-    if client.name == "vscode":
-        return hook
-    if client.name == "gemini":
-        hook |= {"name": SERVER_NAME, "timeout": HOOK_SECONDS * 1000}
-    if client.name == "claude-code" and line.startswith("&"):
-        hook["shell"] = "powershell"
-    return {"hooks": [hook]}
+    hook = {"type": "command", "command": line, "timeout": HOOK_SECONDS}
+    return client.effective.hook_item(hook, guards=event == client.events[0])
 
 
 def windows_line(words: list[str]) -> str:

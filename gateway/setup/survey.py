@@ -9,10 +9,10 @@ from ..core.message import Message
 from ..home.state import StateFolder
 from ..home.vault import Vault
 from ..protocol.names import RESERVED
+from .clients.client import Client
 from .clients.effective import Entry
 from .clients.layout import Place
-from .entries import CLAUDE_RULE, NO_PROMPT, gateway_options, names_config
-from .known import Client
+from .entries import CLAUDE_RULE, gateway_options, names_config
 from .plan import secret_reader
 from .recognise import Match, find_connection
 from .servers import ClientServers, Server
@@ -64,7 +64,7 @@ class Survey:
             scopes = {"project", *(place.scope for place, _, _ in self.gateways)}
             paths = [path for scope, path in self.layout.hooks.items() if scope in scopes]
             return any(CLAUDE_RULE in self.files[path].items(ALLOW_RULES) for path in paths)
-        keys = NO_PROMPT.get(self.client.name, {}).items()
+        keys = self.client.no_prompt.items()
         return bool(keys) and any(keys <= entry.items() for _, _, entry in self.gateways)
 
     def oddities(self) -> Iterator[Message]:

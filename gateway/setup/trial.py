@@ -11,7 +11,7 @@ import anyio
 from ..config.connectors import load_connectors
 from ..config.model import Config
 from ..core.message import Message
-from ..gate.open_project import learn_open_project
+from ..evidence.open_project import learn_open_project
 from ..home.redaction import Scrubber
 from ..home.state import StateFolder
 from ..home.vault import Vault

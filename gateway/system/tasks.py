@@ -18,7 +18,6 @@ class Tasks:
     def __init__(self, group: TaskGroup, on_fault: Callable[[Exception], None]) -> None:
         self._group = group
         self._on_fault = on_fault
-        self._light: set[asyncio.Task[None]] | None = None
 
     def owned_by(self, on_fault: Callable[[Exception], None]) -> "Tasks":
         """For a part that can start afresh by itself, such as a link to a server."""
@@ -30,15 +29,6 @@ class Tasks:
 
     def spawn(self, work: Callable[[*Args], Awaitable[object]], *args: *Args) -> None:
         self._group.start_soon(self._guarded, work, args, name="ecluse")
-
-    def spawn_light(self, work: Callable[[], Awaitable[object]]) -> None:
-        """For the task that each call has: asyncio's own costs a fraction of one in a task group."""
-        if self._light is None:
-            self._light = set()
-            self._group.start_soon(_end_with_the_group, self._light)
-        task = asyncio.get_running_loop().create_task(self._guarded(work, ()))
-        self._light.add(task)
-        task.add_done_callback(self._light.discard)
 
     async def _guarded(self, work: Callable[..., Awaitable[object]], args: tuple[object, ...]) -> None:
         try:
@@ -59,17 +49,6 @@ class Tasks:
                     await anyio.sleep(RESTART_SECONDS)
 
         self._group.start_soon(supervised, name="ecluse")
-
-
-async def _end_with_the_group(tasks: set["asyncio.Task[None]"]) -> None:
-    try:
-        await anyio.sleep_forever()
-    finally:
-        with anyio.CancelScope(shield=True):
-            while tasks:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks, timeout=RESTART_SECONDS)
 
 
 class Wakeup:

@@ -5,8 +5,8 @@ import sys
 import webbrowser
 from urllib.parse import quote, urlsplit
 
-from ..client.operator import Operator
 from ..core.message import Message
+from ..operators.client import Operator
 from ..text.words import Words
 
 

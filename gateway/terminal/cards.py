@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ..client.shapes import Call, is_done_after_all
 from ..core.matching import value_at
 from ..core.message import Message
+from ..operators.shapes import Call, is_done_after_all
 from ..text.catalog import knows
 from ..text.words import Words, message_in, operator_name, visible
 from .evidence import findings

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Final
 
-from ..client.shapes import Call, Evidence, Summary
 from ..core.message import Message
+from ..operators.shapes import Call, Evidence, Summary
 from ..text.words import Words, message_in
 from .lines import WARNING, Line, clock, short
 from .rows import evidence_of, row

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable
 
-from ..client.shapes import Call
 from ..core.message import Message
+from ..operators.shapes import Call
 from ..text.words import Words
 from .lines import Line
 from .rows import evidence_of, row

@@ -1,8 +1,8 @@
 """The questions of `watch` that take a line of text."""
 
-from ..client.operator import Operator, OperatorError
-from ..client.shapes import Call
 from ..core.message import Message
+from ..operators.client import Operator, OperatorError
+from ..operators.shapes import Call
 from .keys import Keyboard
 from .rows import action_name
 from .screen import Screen

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..client.operator import Operator
-from ..client.shapes import RestorePreview
 from ..core.message import Message
 from ..errors import EcluseError
+from ..operators.client import Operator
+from ..operators.shapes import RestorePreview
 from ..text.words import Words, message_in
 from .keys import Keyboard, is_yes
 from .lines import WARNING, Line

@@ -1,7 +1,7 @@
 """A call in one line."""
 
-from ..client.shapes import Call, Evidence, is_done_after_all
 from ..core.message import Message
+from ..operators.shapes import Call, Evidence, is_done_after_all
 from ..text.catalog import knows
 from ..text.words import Words, message_in, visible
 from .lines import WARNING, Line, clock, short

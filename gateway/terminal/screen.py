@@ -70,7 +70,7 @@ class Screen:
     def gap(self) -> None:
         self.show([Line("")])
 
-    def wakeup(self) -> None:
+    def bell(self) -> None:
         if self._console.is_terminal:
             sys.stdout.write("\a")
             sys.stdout.flush()

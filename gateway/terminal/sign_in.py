@@ -14,7 +14,7 @@ from ..home.language import project_language
 from ..text.printing import language, speak, spoken
 
 if TYPE_CHECKING:
-    from ..client.operator import Operator
+    from ..operators.client import Operator
     from .screen import Screen
 
 TOKEN_VARIABLE = "ECLUSE_OPERATOR_TOKEN"
@@ -49,7 +49,7 @@ class Dialer:
         self._passphrase: str | None = None
 
     def __call__(self, after: int | None = None) -> "Operator":
-        from ..client.operator import Operator, OperatorError
+        from ..operators.client import Operator, OperatorError
 
         while True:
             try:

@@ -14,16 +14,16 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from ..client.operator import DisconnectedError, Operator, OperatorError
-from ..client.shapes import Call, Event, Status
 from ..config.errors import ConfigError
 from ..core.message import Message
+from ..operators.client import DisconnectedError, Operator, OperatorError
+from ..operators.shapes import Call, Event, Status
 from ..text.words import message_in, operator_name
 from . import prompts
 from .browser import open_console
 from .cards import card, decision_of
 from .evidence import findings
-from .health import fault_name, health_name, trouble
+from .health import trouble
 from .keys import Keyboard
 from .lines import Line
 from .news import News
@@ -156,11 +156,11 @@ class Watch:
             self._stopped = stopped
             self._keys_off()
         for connection in status["connections"]:
-            name, fault = connection["name"], fault_name(connection)
+            name, fault = connection["name"], connection["fault"]
             if connection["state"] != "starting" and fault != self._faults.get(name):
                 self._faults[name] = fault
                 said = Message(
-                    f"terminal.connection_{health_name(connection)}",
+                    f"terminal.connection_{connection['health']}",
                     connection=name,
                     error=trouble(connection),
                 )
@@ -266,7 +266,7 @@ class Watch:
     def _draw(self) -> None:
         if self._ring:
             self._ring = False
-            self._screen.wakeup()
+            self._screen.bell()
         if self._shown is not None:
             return  # news would push the card off the screen
         news = self._news.take()

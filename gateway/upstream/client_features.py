@@ -14,6 +14,23 @@ from ..protocol.wire import Json
 from ..system.files import write_private
 
 ELICITATION_MODES = ("form", "url")
+# The client capability that each of a server's requests needs.
+NEEDS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+# Gemini adds this to every tool's schema.
+ADDED_ARGUMENTS = frozenset({"wait_for_previous"})
+
+
+def passed_on(capabilities: Mapping[str, object]) -> Json:
+    """The client's capabilities that survive the gateway."""
+    return {name: capabilities[name] for name in NEEDS.values() if name in capabilities}
+
+
+def can_answer(capabilities: Mapping[str, object], method: object, params: Json) -> bool:
+    needed = NEEDS.get(str(method), "")
+    if needed == "elicitation":
+        return str(params.get("mode") or "form") in features_of(capabilities) & set(ELICITATION_MODES)
+    wants_tools = needed == "sampling" and params.get("tools")
+    return needed in capabilities and (not wants_tools or "tools" in wire.member(capabilities, needed))
 
 
 def features_of(capabilities: Mapping[str, object]) -> set[str]:

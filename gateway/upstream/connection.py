@@ -12,11 +12,12 @@ from typing import Literal
 import anyio
 
 from ..config import model
+from ..config.kinds import KINDS as CONNECTORS
 from ..core.classify import Classification, Policy, classify, idle_rules
-from ..core.connector import Connector, Ruling
+from ..core.connector import Connector
 from ..core.message import Message
-from ..core.rulebook import Rulebook
 from ..core.rules import Grant
+from ..core.ruling import Ruling
 from ..core.server import Server
 from ..errors import EcluseError
 from ..home.redaction import Scrubber
@@ -77,7 +78,6 @@ class Connection:
         self.error: Message | None = None
         self.open_project: str | None = None
         self.editor = Editor(self._editor_changed)
-        self.state_folder = host.state
         self.link: Link | None = None
         self.log: deque[str] = deque(maxlen=LOG_LINES)
         self.start_log: deque[str] = deque(maxlen=LOG_LINES)
@@ -88,13 +88,13 @@ class Connection:
         self.catalog = Catalog(name, host.state.subfolder("tools") / f"{file_name(id)}.json")
         self.listings = {kind: Listing(kind, partial(host.offered, self), self.log.append) for kind in KINDS}
         self.subscriptions = Subscriptions(self.listings, self._outdate_lists)
-        self._host = host
+        self.host = host
         self._clients = ClientFeatures(host.state.subfolder("tools") / f"{file_name(id)}.clients")
         self._declared: set[str] = set()
         self._wakeup = Wakeup()
         self._attempted, self._dialed = anyio.Event(), anyio.Event()
         self._starting, self._followed = anyio.CancelScope(), anyio.CancelScope()
-        self._dialer = Dialer(name, config, host.state, host.vault)
+        self._dialer = Dialer(name, config, host.vault, host.scrub)
         self._probe = True
         self._doubted: Link | None = None
         self._frozen: Link | None = None
@@ -106,8 +106,9 @@ class Connection:
         self.name = self.catalog.connection = name
         self.config = config
         self.settings = settings = config.connections[self.name]
-        rules = {tool: _ruling(rule) for tool, rule in settings.tools.items()}
-        listed = [rule.says for rule in connector.rules] if isinstance(connector, Rulebook) else []
+        self.kind = CONNECTORS[settings.kind]
+        rules = {tool: Ruling(**rule.facts) for tool, rule in settings.tools.items()}
+        listed = [rule.says for rule in connector.rules]
         self.knows_paid_tools = any(ruling.paid for ruling in (*rules.values(), *listed))
         has_cap = settings.budget and settings.budget != model.Budget()
         if has_cap and not self.knows_paid_tools:  # Or the budget would count nothing.
@@ -120,7 +121,7 @@ class Connection:
             name for name in (settings.prefix, connector.prefix, self.name) if name is not None
         )
         self.turns.total_tokens = settings.max_concurrent or connector.max_concurrent or math.inf
-        dialer = Dialer(self.name, config, self._host.state, self._host.vault)
+        dialer = Dialer(self.name, config, self.host.vault, self.host.scrub)
         if dialer.target != self._dialer.target:
             self._dialer, self.editor.is_closed = dialer, False
             self.redial()
@@ -139,7 +140,7 @@ class Connection:
         """Try now, without the pause. A link that works is kept, and its editor is looked at again."""
         self.restart_if_frozen()
         if self.ready_link():
-            self._host.ready(self)
+            self.host.ready(self)
         else:
             self._hurry()
 
@@ -208,7 +209,7 @@ class Connection:
     @property
     def keeps_points(self) -> bool:
         is_wanted = self.settings.restore_points or self.settings.kind == "files"
-        return is_wanted and self.policy.connector.supports_restore_points
+        return is_wanted and self.kind.restorer is not None
 
     def offers(self, tool: str, grant: Grant) -> bool:
         """Whether an agent may call the server's tool of that name."""
@@ -257,12 +258,12 @@ class Connection:
     def set_open_project(self, name: str | None) -> None:
         if name != self.open_project:
             self.open_project = name
-            self._host.changed(self)
+            self.host.changed(self)
 
     def _editor_changed(self) -> None:
         if self.editor.is_closed:
             self.open_project = None
-        self._host.changed(self)
+        self.host.changed(self)
 
     def check_alive(self, link: Link) -> None:
         """After a call met its deadline: a server that the gateway started is restarted if it is frozen."""
@@ -284,7 +285,7 @@ class Connection:
         async with anyio.create_task_group() as group:
             group.start_soon(restart_once_idle)
             with suppress(NotSent, Lost):
-                await link.request("server/discover" if link.version == wire.MODERN else "ping", {})
+                await link.ping()
             group.cancel_scope.cancel()
         if link is self._doubted:
             self._doubted = self._frozen = None
@@ -334,7 +335,7 @@ class Connection:
             self.set_open_project(None)
             self._followed.cancel()
             if link and _in_use(link):
-                self._host.tasks.spawn(self._retire, link)
+                self.host.tasks.spawn(self._retire, link)
             elif link:
                 await self._retire(link)
 
@@ -356,14 +357,14 @@ class Connection:
         self._end_attempt()
         for rule, nearest in self.idle_rules().items():
             log_line(log.warning, Message("log.idle_rule", connection=self.name, rule=rule, nearest=nearest))
-        self._host.ready(self)
+        self.host.ready(self)
 
     async def _list(self, link: Link) -> None:
         announced, self._announced, self._stale = self._announced, False, False
         self.policy.connector.forget()
         await self.catalog.replace(await list_all(link, "tools/list", "tools"))
         self._introduce_server()
-        self._host.listed(self, announced)
+        self.host.listed(self, announced)
 
     async def _refresh(self, link: Link) -> None:
         """A list that fails must not cost the calls under way their link."""
@@ -384,7 +385,7 @@ class Connection:
 
     def _link_context(self) -> LinkContext:
         return LinkContext(
-            self._host.tasks,
+            self.host.tasks,
             lambda: self.config.limits,
             self.log.append,
             self.start_log.append,
@@ -403,7 +404,7 @@ class Connection:
         elif method == "notifications/subscriptions/acknowledged":
             self.subscriptions.acknowledged(params)
         else:
-            self._host.notice(self, method, params)
+            self.host.notice(self, method, params)
 
     def _outdate_lists(self) -> None:
         self._stale = True
@@ -412,7 +413,7 @@ class Connection:
             listings.outdate()
 
     def _end_dial(self) -> None:
-        self._host.dialed(self)
+        self.host.dialed(self)
         self._dialed.set()
 
     def _end_attempt(self) -> None:
@@ -422,16 +423,12 @@ class Connection:
         self._attempted = anyio.Event()
 
     def _set(self, state: Literal["ready", "down"], error: Message | None) -> None:
-        error = error and error.edited(lambda text: self._host.scrub(text)[:500])
+        error = error and error.edited(lambda text: self.host.scrub(text)[:500])
         if (state, error) != (self.state, self.error) and not self._removed:
             said = Message(f"log.connection_{state}", connection=self.name, cause=error or "")
             log_line(log.warning if error else log.info, said)
             self.state, self.error = state, error
-            self._host.changed(self)
-
-
-def _ruling(rule: model.ToolRule) -> Ruling:
-    return Ruling(effect=rule.effect_in_force, **rule.model_dump(exclude={"effect"}))
+            self.host.changed(self)
 
 
 def _in_use(link: Link) -> bool:

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 
 class Dialer:
-    def __init__(self, name: str, config: Config, state: StateFolder, vault: Vault) -> None:
-        self._name, self._config, self._vault = name, config, vault
+    def __init__(self, name: str, config: Config, vault: Vault, scrub: Scrubber) -> None:
+        self._name, self._config, self._vault, self._scrub = name, config, vault, scrub
         self._settings = config.connections[name]
-        self._reserved = _reserved(config, state) if self._settings.kind == "files" else []
+        self._reserved = _reserved(config, vault.state) if self._settings.kind == "files" else []
         self.target = name, self._settings.model_dump(include=SERVER_KEYS), config.root, self._reserved
         self.destination = ""
         """A digest of the server, as its variables last expanded, and of the project folder."""
@@ -65,10 +65,8 @@ class Dialer:
         from ..files.tools import FileTools
         from .builtin import FilesLink
 
-        scrub = Scrubber(self._vault)
-        scrub.learn(config)
         tools = FileTools(
-            config.root, self._reserved, config.path, scrub, self._vault.state.subfolder("drafts")
+            config.root, self._reserved, config.path, self._scrub, self._vault.state.subfolder("drafts")
         )
         self.destination = digest([config.root])
         return lambda context: FilesLink(context, tools)

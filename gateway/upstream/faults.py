@@ -44,8 +44,6 @@ KINDS = {
     "server_error": ("connection.status",),
     "cut": ("connection.cut", "connection.ended_early", "connection.session_gone"),
 }
-# By kind of connection, the editor that is its server or stands behind it.
-EDITORS = {"uefn": "uefn", "blender": "blender", "tripo": "blender"}
 INSTALLERS = {"npx": "node", "node": "node", "uvx": "uv", "uv": "uv"}
 
 
@@ -72,8 +70,7 @@ def how_to_install(command: str) -> Message:
     return Message(f"health.install_{installer}" if installer else "health.no_program_remedy")
 
 
-def closed_editor(connection_kind: str) -> Fault:
-    editor = EDITORS.get(connection_kind, "editor")
+def closed_editor(editor: str) -> Fault:
     return Fault(
         "editor_closed", Message(f"health.{editor}_closed"), Message(f"health.{editor}_closed_remedy")
     )

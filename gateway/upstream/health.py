@@ -6,12 +6,10 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from ..config import model
+from ..config.kinds import KINDS
 from ..core.message import Message
 from ..system.addresses import is_loopback
 from .faults import Fault, closed_editor, fault_of
-
-# Their editors can be the server itself.
-SERVING_EDITORS = ("uefn", "blender")
 
 
 class Health(NamedTuple):
@@ -54,10 +52,10 @@ def health_of(
     editor: Editor,
 ) -> Health:
     if state == "ready" and editor.is_closed and not error:
-        return Health("closed", closed_editor(settings.kind))
+        return Health("closed", closed_editor(KINDS[settings.kind].editor))
     if state == "starting" or not error:
         return Health(state)
     fault = fault_of(error, name)
-    if fault.kind == "refused" and settings.kind in SERVING_EDITORS:
-        return Health("closed", closed_editor(settings.kind))
+    if fault.kind == "refused" and KINDS[settings.kind].is_editor:
+        return Health("closed", closed_editor(KINDS[settings.kind].editor))
     return Health("frozen" if state == "ready" else "down", fault)

@@ -34,6 +34,11 @@ HANDSHAKE = ("server/discover", "initialize", "subscriptions/listen")
 _ID = re.compile(rb'"id"\s*:\s*"?(\d{10})\b')
 
 
+def wants_line(level: str | None, params: Json) -> bool:
+    """Whether a client that asked for `level` is given a log line. One of no known level counts as info."""
+    return level in LOG_LEVELS and LOG_LEVELS.get(str(params.get("level")), 1) >= LOG_LEVELS[level]
+
+
 class NotSent(ExplainedError):
     """There is proof that nothing reached the server."""
 
@@ -199,6 +204,9 @@ class Link(ABC):
             raise
         finally:
             del self.listeners[id]
+
+    async def ping(self) -> None:
+        await self.request("server/discover" if self.version == wire.MODERN else "ping", {})
 
     def _cancel(self, id: int) -> None:
         """Tell the server that nobody wants a read's answer any more."""

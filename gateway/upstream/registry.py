@@ -39,7 +39,7 @@ class Upstreams:
         """Told that "tools", "prompts" or "resources" changed, on one connection or with the config."""
         self.on_notice: list[Callable[[Connection, str, Json], None]] = []
         """Told of a server's notifications outside calls."""
-        self._host = Host(
+        self.host = Host(
             state,
             vault,
             scrub,
@@ -63,8 +63,8 @@ class Upstreams:
             if connection := before.pop(ids[name], None):
                 connection.configure(name, config, connector)
             else:
-                connection = Connection(ids[name], name, self._host, config, connector)
-                self._host.tasks.keep_running(connection.supervise)
+                connection = Connection(ids[name], name, self.host, config, connector)
+                self.host.tasks.keep_running(connection.supervise)
                 _tell(self.on_added, connection)
             self.connections[name] = connection
         for connection in before.values():

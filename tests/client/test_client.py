@@ -8,8 +8,7 @@ from typing import get_type_hints
 import pytest
 from websockets.sync.server import serve
 
-from ecluse.client import shapes
-from ecluse.operators import client
+from ecluse.operators import client, shapes
 from ecluse.operators.client import DisconnectedError, NotRunningError, Operator, OperatorError
 from support.harness import PATIENCE, free_port
 

@@ -76,7 +76,7 @@ def test_a_users_file_speaks_before_the_built_in_one(load):
         "uefn",
         "utf-16",
     )
-    assert (connector.kind, connector.timeout_seconds, connector.max_concurrent) == ("uefn", 20, 1)
+    assert (connector.timeout_seconds, connector.max_concurrent) == (20, 1)
     assert render(judge(connector, "get_log").why) == "mine.toml lists it as mutating."
     assert judge(connector, "ping").effect == "read"
     assert (judge(connector, "undo").effect, judge(connector, "undo").locks) == ("mutating", False)

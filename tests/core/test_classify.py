@@ -6,7 +6,7 @@ import pytest
 
 from ecluse.config.connectors import load_connector
 from ecluse.core.classify import CACHE_SIZE, Policy, classify
-from ecluse.core.connector import Ruling
+from ecluse.core.ruling import Ruling
 from ecluse.text.catalog import render
 
 

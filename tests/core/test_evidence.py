@@ -6,16 +6,15 @@ import pytest
 
 from ecluse.config.connectors import load_connector
 from ecluse.core.evidence import Evidence, Snapshot, compare
-from ecluse.core.matching import Names
 from ecluse.core.summary import Entry, summarise
-from ecluse.core.surveys import Balance, Query, Survey, SurveyPlan
+from ecluse.core.surveys import Balance, ListSurvey, SurveyPlan
 
 NOTHING = (0, 0, 0)
-BALANCE = Balance(Query("balance", {}), "account.left")
+BALANCE = Balance(tool="balance", field="account.left")
 
 
 def survey(tool="things", items="things", **more):
-    return Survey(Query(tool, {}), Names.of(["edit"]), items, "name", **more)
+    return ListSurvey(tool=tool, names=["edit"], items=items, key="name", **more)
 
 
 def reply(things, **more):
@@ -71,8 +70,8 @@ def test_a_reply_without_a_whole_list_is_no_survey(result):
 def test_ignored_fields_and_order_are_no_change():
     before = [{"name": "Pier", "age": 1, "stats": {"ticks": 1, "faces": 6}}, "Crate"]
     after = ["Crate", {"stats": {"faces": 6, "ticks": 2}, "age": 2, "name": "Pier"}]
-    assert seen(before, after, ignore=("age", "stats.ticks")).verdict == "unchanged"
-    assert seen(before, after, ignore=("age",)).names("changed") == ["Pier"]
+    assert seen(before, after, ignore=["age", "stats.ticks"]).verdict == "unchanged"
+    assert seen(before, after, ignore=["age"]).names("changed") == ["Pier"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +150,7 @@ def test_a_balance_is_not_a_read_to_inspect_with(kind):
 
 
 def test_a_survey_is_for_the_tools_or_operations_that_it_names():
-    by_operation = survey(operations=Names.of(["spawn_*"]))
+    by_operation = survey(operations=["spawn_*"])
     assert survey().covers("edit", None, {}) and not survey().covers("order", None, {})
     assert by_operation.covers("edit", "spawn_actor", {})
     assert not by_operation.covers("edit", "save", {}) and not by_operation.covers("edit", None, {})

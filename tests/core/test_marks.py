@@ -138,6 +138,7 @@ def test_a_destructive_hint_marks_a_change_unless_its_script_is_parsed():
     policy = Policy(load_connector("blender"))
     assert classify(policy, "wipe", {}, False, True).marks == ("deletes",)
     assert classify(policy, "wipe", {}, False, False).marks == ()
+    assert classify(policy, "jump_to_tab_by_name", {}, False, True).marks == ()
     assert classify(policy, "get_scene_info", {}, False, True).marks == ()
     assert classify(policy, "execute_blender_code", {"code": "x = 1"}, False, True).marks == ()
 

@@ -64,7 +64,7 @@ def test_auto_fails_if_the_lock_lets_a_second_bridge_through(monkeypatch):
     settings = stage._settings("en")
     settings["connections"]["editor"]["tools"]["build_bridge"] |= {"locks": False, "timeout_seconds": 0.3}
     monkeypatch.setattr(stage, "_settings", lambda language: settings)
-    with pytest.raises(EcluseError, match="the lock let a change through"), stage.open_stage("en") as opened:
+    with pytest.raises(EcluseError, match="The demo went wrong: the lock"), stage.open_stage("en") as opened:
         Tour(opened, Screen("en"), Keyboard()).run()
     assert not opened.folder.exists()
 

@@ -20,7 +20,7 @@ def in_a_task(project):
 
 
 def in_a_follower(project):
-    project.gate.subscribe(lambda event: 1 / 0)
+    project.gate._memory.on_event = [lambda event: 1 / 0]
 
 
 @pytest.mark.anyio
@@ -31,10 +31,10 @@ async def test_a_fault_stops_the_gateway_which_says_why_and_opens_again(project,
     vault = Vault(project.state)
     parts = load_config(project.path), project.state, vault, Scrubber(vault)
     with pytest.raises(EcluseError, match=r"stopped after a fault \(ZeroDivisionError"):
-        async with open_project(*parts) as opened:
-            plant(opened)
+        async with open_project(*parts) as app:
+            plant(opened := app.project)
             await opened.gate.stop(["ada"])
             with anyio.fail_after(PATIENCE):
                 await opened.stopping.wait()
-    async with open_project(*parts) as opened:
-        assert opened.gate.agent_state("ada").stopped
+    async with open_project(*parts) as app:
+        assert app.project.lookups.agent_state("ada").stopped

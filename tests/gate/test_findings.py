@@ -124,12 +124,12 @@ def test_not_applied_for_a_surveyed_paid_call_needs_a_fresh_unchanged(shop):
     assert shop.find(request.result().id, "not_applied").verdict == OPERATOR_REQUIRED
 
 
-def test_not_applied_stands_for_a_paid_call_that_is_not_surveyed(shop):
+def test_not_applied_is_for_an_operator_to_say_of_a_paid_call_that_is_not_surveyed(shop):
     del shop.rules["surveys"]
     _, ada = shop.serve()
     lost = shop.lose("order")
     ada.call("shop_jobs", type="model")
-    assert shop.find(lost, "not_applied").verdict == RECORDED
+    assert shop.find(lost, "not_applied").verdict == ("refused", "operator_required")
     assert shop.evidence(lost).items() >= {"verdict": "inconclusive", "credits": 0}.items()
 
 
@@ -145,7 +145,9 @@ def test_a_late_success_after_not_applied_alerts_and_answers_the_first_identical
     release()
 
     until(lambda: api.count(lost) == 2, "the late success's alert")
-    shop.evidence(lost, "changed")
+    until(
+        lambda: (shop.evidence(lost)["later"] or {}).get("added") == ["Boat"], "the look beside its evidence"
+    )
     if restart:
         shop.project.kill()
         operator, ada = shop.serve_again()

@@ -13,13 +13,13 @@ FINDING = json.dumps({"by": "Maëlle", "role": "operator", "outcome": "applied",
 # A gateway in which the finding comes after a repeat was looked at, and before it could be recorded.
 SLOW_TO_RECORD = """
 import anyio, pathlib, runpy, sys
-from ecluse.gate.steps import Steps
-flag, real = pathlib.Path(sys.argv.pop(1)), Steps.run
+from ecluse.gate.mutation import Mutation
+flag, real = pathlib.Path(sys.argv.pop(1)), Mutation.run
 async def run(self):
     while flag.exists():
         await anyio.sleep(0.01)
     await real(self)
-Steps.run = run
+Mutation.run = run
 runpy.run_module("ecluse", run_name="__main__")
 """
 

@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 
 from ecluse.core.rules import Grant, Rules
-from ecluse.gate import migrate
 from ecluse.home.state import StateFolder
 from ecluse.journal.engine import JournalError
 from ecluse.journal.opening import machine_id, open_engines
 from ecluse.journal.payloads import PayloadFiles
+from ecluse.server import migrate
 from support.harness import LOCKED, NOTE, SILENT, OperatorError, Project
 
 pytestmark = pytest.mark.real

@@ -21,7 +21,7 @@ class OneCall:
         call = Call("1", "ada", "scene", "scene_run", "run", "here", "here", "1", "agent", 0)
         self.saved = call._replace(state="queued", restorable=True, **{"confirm_risky": True} | facts)
 
-    def call(self, call_id):
+    def load(self, call_id):
         return self.saved
 
     def save(self, call):
@@ -31,6 +31,9 @@ class OneCall:
     def agent_state(self, agent):
         return AgentState()
 
+    def in_doubt(self, call):
+        return None
+
     def locked(self):
         return False
 
@@ -38,7 +41,9 @@ class OneCall:
         pass
 
     def start(self, has_point):
-        prepared = Prepared(RULES, "", has_point=has_point, no_way_back=None if has_point else NOT_MADE)
+        prepared = Prepared(
+            RULES, "", {"restorable": has_point, "no_way_back": None if has_point else NOT_MADE}
+        )
         transitions.start(self, RULES, self.saved, prepared)
         return self.saved.state
 
@@ -50,7 +55,7 @@ def test_a_plain_call_with_a_way_back_is_not_held():
     assert OneCall().start(has_point=True) == "running"
 
 
-@pytest.mark.parametrize("risk", [{"paid": True}, {"marks": '["deletes"]'}])
+@pytest.mark.parametrize("risk", [{"paid": True}, {"marks": ("deletes",)}])
 def test_a_paid_or_marked_call_is_held_though_it_has_a_way_back(risk):
     store = OneCall(**risk)
     assert (store.start(has_point=True), store.saved.hold) == ("awaiting_approval", "risky")

@@ -1,6 +1,6 @@
 """Cancels, reloads and faults that come in the middle of a step, on a clock that the test moves."""
 
-from ecluse.gate import expiry
+from ecluse.gate import recovery
 from ecluse.journal.writer import PATIENCE_SECONDS
 from support.scripted import scripted
 from support.simulation import PlantedFault
@@ -10,14 +10,14 @@ async def changes_and_stops_still_work(history):
     wish = await history.build()
     history.spawn("eve stops bob", history.gate.stop, ["bob"])
     await history.rest()
-    assert wish.told.state == "succeeded" and history.gate.agent_state("bob").stopped
+    assert wish.told.state == "succeeded" and history.lookups.agent_state("bob").stopped
 
 
 @scripted
 async def test_a_call_that_is_cancelled_while_the_journal_hangs_blocks_nothing(history):
     await history.build()
     await history.loop.run_until_idle()
-    assert [call.state for call in history.gate.awaited_calls("ada")] == ["new"]
+    assert [call.state for call in history.lookups.awaited_calls("ada")] == ["new"]
     await history.cancel()
     for _ in range(2):
         await history.advance(PATIENCE_SECONDS, journal_hangs=True)
@@ -30,7 +30,7 @@ async def test_a_call_that_is_cancelled_while_the_journal_hangs_blocks_nothing(h
 async def test_a_call_that_is_cancelled_before_it_is_recorded_leaves_no_card(history):
     await history.call("ada", "shop", "build", "agent")
     await history.loop.run_until_idle()
-    assert [call.state for call in history.gate.awaited_calls("ada")] == ["new"]
+    assert [call.state for call in history.lookups.awaited_calls("ada")] == ["new"]
     await history.cancel()
     await history.advance(0.1)
     assert [(call.state, call.reason) for call in history.disk.history(9)] == [
@@ -70,22 +70,22 @@ async def test_a_follower_that_raises_stops_the_gateway(history):
     def follow(event):
         raise PlantedFault
 
-    history.gate.subscribe(follow)
+    history.hear = follow
     history.spawn("eve stops bob", history.gate.stop, ["bob"])
     await history.catch_up()
-    assert isinstance(history.faults.pop(), PlantedFault) and history.gate.agent_state("bob").stopped
+    assert isinstance(history.faults.pop(), PlantedFault) and history.lookups.agent_state("bob").stopped
 
 
 @scripted
 async def test_the_loop_that_expires_calls_starts_again_after_a_fault(history):
-    expire, planted = expiry._expire, [PlantedFault()]
+    expire, planted = recovery._expire, [PlantedFault()]
 
     def fail_once(*args):
         if planted:
             raise planted.pop()
         expire(*args)
 
-    history.patch.setattr(expiry, "_expire", fail_once)
+    history.patch.setattr(recovery, "_expire", fail_once)
     await history.call("ada", "shop", "build", "agent")
     await history.catch_up()
     await history.hang_up()

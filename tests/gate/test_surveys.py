@@ -18,7 +18,7 @@ def test_a_call_shows_what_it_did_and_the_answer_gains_one_last_text(stored_shop
 
     server_said, seen = answer["content"]
     assert server_said == {"type": "text", "text": "done"}
-    assert (answer["structuredContent"], answer["isError"]) == ({"ok": True}, False)
+    assert (answer["structuredContent"], answer["isError"]) == ({"ok": True, "ecluse": seen["text"]}, False)
     assert seen["text"].startswith("Écluse saw 3 items removed: Crate, Crate, Bouée")
     assert seen["text"].endswith("1 item added: Boat; 1 item changed: Pier.") and "\0" not in seen["text"]
 
@@ -120,7 +120,10 @@ def test_the_first_survey_is_on_disk_before_the_mutation_leaves_whatever_the_pay
     assert ada.call("shop_things").state == "succeeded"
     assert operator("calls.survey", id=lost["id"])["evidence"]["counts"] == evidence["counts"]
     shop.put()
-    assert operator("calls.survey", id=lost["id"])["evidence"]["counts"] == NOTHING | {"removed": 4000}
+    assert operator("calls.survey", id=lost["id"])["evidence"]["counts"] == NOTHING | {
+        "added": 1,
+        "removed": 4001,
+    }
 
 
 def test_the_second_survey_follows_a_failure_whose_outcome_is_recorded_first(shop):

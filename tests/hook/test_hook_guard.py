@@ -13,7 +13,7 @@ from ecluse.hook import commands, paths
 from ecluse.hook.commands import ACTIONS, HARMLESS_ACTIONS, OPERATOR, Judge
 from ecluse.hook.paths import CLIENT, CONFIG, STATE, Guard
 from ecluse.hook.shell import split_script
-from ecluse.setup.known import CLIENTS
+from ecluse.setup.clients import CLIENTS
 
 ENCODED = base64.b64encode("ecluse resume".encode("utf-16-le")).decode()
 

@@ -136,7 +136,7 @@ def test_what_trimming_drops_leaves_the_index_and_the_record_is_still_found(mach
     wait_for_index(machine, operator)
     assert [found(operator, text) for text in ("zqx", "lighthouse", "zqy")] == [[id] for id in ids]
     for _ in range(10):
-        ada.call("editor_look", do={"image_bytes": 60_000})
+        ada.call("editor_paint", do={"image_bytes": 60_000})
     until(lambda: operator("calls.get", id=ids[1])["payload_missing"], "the trimming")
     assert [found(operator, text) for text in ("zqx", "lighthouse", "zqy")] == [[], [], ids[2:]]
     wait_for_index(machine, operator)

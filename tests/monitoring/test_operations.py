@@ -11,7 +11,6 @@ import pytest
 from ecluse.config.load import load_config
 from ecluse.home.redaction import Scrubber
 from ecluse.home.vault import Vault
-from ecluse.server.routes import App
 from ecluse.server.wiring import open_project
 from support.harness import ECLUSE, NOTE, PATIENCE, until
 
@@ -128,8 +127,7 @@ async def test_metrics_need_an_operators_token_beyond_loopback(project):
     project.save()
     project.state.create()
     vault = Vault(project.state)
-    async with open_project(load_config(project.path), project.state, vault, Scrubber(vault)) as running:
-        app = App(running)
+    async with open_project(load_config(project.path), project.state, vault, Scrubber(vault)) as app:
 
         async def status(peer, token=""):
             """No socket is opened: the peer's address is only what the server would have reported."""

@@ -8,9 +8,9 @@ import anyio
 import pytest
 
 from ecluse.core import calls, classify
-from ecluse.gate import findings, inspecting, sending, transitions
-from ecluse.gate.repeats import Repeats
-from ecluse.gate.rounds import Rounds
+from ecluse.gate import inspections, sending, transitions
+from ecluse.gate.intake import Intake
+from ecluse.gate.mutation import Mutation
 from ecluse.journal.records import Records
 from ecluse.journal.writer import Journal
 from support.machine import History
@@ -70,11 +70,11 @@ def sends_again_after_a_cut(patch):
         except sending.Lost:
             return await real(*args)
 
-    wrap(patch, sending, "send_call", twice)
+    wrap(patch, sending.Sender, "converse", twice)
 
 
 def never_joins(patch):
-    patch.setattr(Repeats, "find", lambda *_: None)
+    patch.setattr(Intake, "_repeated", lambda *_: None)
 
 
 def closes_after_sending(patch):
@@ -84,11 +84,13 @@ def closes_after_sending(patch):
 
 def starts_on_old_facts(patch):
     def forget_the_agent(real, store, rules, call, *changed):
-        verdict = real(store, rules, call, *changed)
+        call, verdict = real(store, rules, call, *changed)
         is_the_start = bool(changed)
-        return transitions.Verdict("pass") if is_the_start and verdict.refusal in AGENTS_RULES else verdict
+        return call, transitions.Verdict(
+            "pass"
+        ) if is_the_start and verdict.refusal in AGENTS_RULES else verdict
 
-    wrap(patch, transitions, "_verdict", forget_the_agent)
+    wrap(patch, transitions, "_judged", forget_the_agent)
 
 
 def never_holds(patch):
@@ -109,12 +111,12 @@ def clearing_unlocks(patch):
 
 
 def frees_the_turn_before_the_lock(patch):
-    async def time_out(real, rounds, why):
-        rounds._turn.release()
+    async def time_out(real, mutation, why):
+        mutation.turn.release()
         await anyio.sleep(0.01)
-        await real(rounds, why)
+        await real(mutation, why)
 
-    wrap(patch, Rounds, "_time_out", time_out)
+    wrap(patch, Mutation, "_record_silence", time_out)
 
 
 def trusts_a_name(patch):
@@ -133,14 +135,11 @@ def leaves_a_commit_in_doubt(patch):
 
 
 def inspects_without_a_read(patch):
-    async def has_read(*_):
-        return True
-
-    patch.setattr(inspecting, "_has_read", has_read)
+    patch.setattr(inspections, "has_read", lambda *_: True)
 
 
 def inspects_without_the_right(patch):
-    patch.setattr(findings, "decide", lambda facts: transitions.Verdict("pass"))
+    patch.setattr(inspections, "decide", lambda facts: transitions.Verdict("pass"))
 
 
 def rewrites_with_a_late_answer(patch):

@@ -27,17 +27,16 @@ main()
 SLOW_TO_START = """
 import asyncio, pathlib, sys
 from ecluse.entry import main
-from ecluse.gate import stores, steps, transitions
-ready, real, contexts = pathlib.Path(sys.argv.pop(1)), stores.Stores.apply_or_hold_back, []
-build = steps.Steps.__init__
-steps.Steps.__init__ = lambda self, context, *rest: contexts.append(context) or build(self, context, *rest)
-async def apply(self, tracked, step, *rest):
+from ecluse.gate import transitions
+from ecluse.gate.mutation import Mutation
+ready, real = pathlib.Path(sys.argv.pop(1)), Mutation._write_or_hold_back
+async def write(self, step, *rest):
     if step is transitions.start:
         ready.touch()
-        while not contexts[0].draining:
+        while not self._memory.draining:
             await asyncio.sleep(0.01)
-    return await real(self, tracked, step, *rest)
-stores.Stores.apply_or_hold_back = apply
+    return await real(self, step, *rest)
+Mutation._write_or_hold_back = write
 main()
 """
 EVERY_CANCEL_IS_LATE = """

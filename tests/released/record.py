@@ -23,7 +23,7 @@ import tomllib
 import typing
 import zipfile
 from pathlib import Path
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 CHECKOUT = Path(sys.argv[1]).resolve()
 sys.path[:1] = [str(CHECKOUT), str(CHECKOUT / "tests"), str(Path(__file__).parents[1])]
@@ -42,11 +42,11 @@ import ecluse
 from benchmark.real_blender import Blender
 from ecluse.cli.app import build
 from ecluse.config.model import ConfigFile
-from ecluse.config.rule_file import RuleFile
 from ecluse.config.validate import keys_of, tables_of
-from ecluse.operators import client, params
-from ecluse.operators.actions import Actions
-from ecluse.setup.known import CLIENTS
+from ecluse.core.connector import RuleFile
+from ecluse.operators import client
+from ecluse.operators.methods import METHODS, Hello
+from ecluse.setup.clients import CLIENTS
 from support.harness import NOTE, SILENT, STUB, Project, until
 from support.postgres import Postgres
 from support.programs import installed
@@ -288,8 +288,7 @@ def python_client():
 def record_offers():
     with new_project() as project:
         tour = Tour(project).make()
-    methods = {name: table for name, (table, _) in Actions(Mock(), Mock(), Mock()).table.items()}
-    offered = {name: set(table.model_fields) for name, table in (methods | {"hello": params.Hello}).items()}
+    offered = {name: set(table.model_fields) for name, table in (METHODS | {"hello": Hello}).items()}
     unused = {name: rest for name in offered if (rest := offered[name] - tour.params.get(name, {"itself"}))}
     assert tour.params == offered, f"the tour must use every method with every param: {unused}"
     # A path with a type implies the bare one.

@@ -10,8 +10,8 @@ import tomlkit
 from ecluse.config.connectors import load_connector
 from ecluse.config.model import Profile
 from ecluse.core.classify import Policy, classify
-from ecluse.core.connector import Ruling
-from ecluse.setup.known import CLIENTS
+from ecluse.core.ruling import Ruling
+from ecluse.setup.clients import CLIENTS
 
 SCENE, SHOP = {"command": "scene-server"}, {"command": "shop-server"}
 

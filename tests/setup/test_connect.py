@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ecluse.setup.clients import CLIENTS
 from ecluse.setup.entries import line_words, options_of
-from ecluse.setup.known import CLIENTS
 from ecluse.setup.spelling import windows_line
 from support.connecting import BLENDER, NOTES, PROJECT, clients_files, hooks
 

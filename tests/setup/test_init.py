@@ -6,7 +6,7 @@ import json
 import pytest
 
 from ecluse.home.vault import Vault
-from ecluse.setup.known import CLIENTS
+from ecluse.setup.clients import CLIENTS
 from ecluse.setup.recognise import kind_of
 
 BLENDER = {"command": "uvx", "args": ["mcp-for-blender"]}

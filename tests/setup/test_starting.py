@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ecluse.home.vault import Vault
-from ecluse.setup.known import CLIENTS
+from ecluse.setup.clients import CLIENTS
 from support.harness import free_port, tool
 
 KEY = "hunter2-Swordfish"

@@ -12,7 +12,7 @@ from ecluse.cli.app import run
 from ecluse.config import json_text
 from ecluse.config.load import load_config
 from ecluse.home.state import locate
-from ecluse.setup.known import CLIENTS
+from ecluse.setup.clients import CLIENTS
 from ecluse.system.text_files import decode
 
 MOVERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME")

@@ -15,7 +15,7 @@ IMPORTED = [
     "ecluse.server.serve",
     "ecluse.upstream.stdio",
     "ecluse.upstream.http",
-    "ecluse.client.operator",
+    "ecluse.operators.client",
     "ecluse.terminal.screen",
     "ecluse.journal.postgres",
     "anyio._backends._asyncio",
@@ -23,7 +23,7 @@ IMPORTED = [
     "uvloop",
 ]
 # These draw a random value as they are imported.
-IMPORTED_AGAIN = ["ecluse.gate.ids"]
+IMPORTED_AGAIN = ["ecluse.system.ids"]
 
 
 def fork_on_request(requests):

@@ -8,15 +8,19 @@ import asyncio
 import tempfile
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
 import anyio
 import pytest
 
-from ecluse.gate import Conflict, Inspection, NotFound, Request
-from ecluse.gate.opening import Machine, open_gate
-from ecluse.gate.waiters import Waiter
+from ecluse.core.calls import Inspection
+from ecluse.errors import Conflict, NotFound
+from ecluse.evidence.open_project import OpenProject, learn_open_project
+from ecluse.evidence.previews import Diffs
+from ecluse.evidence.surveys import Surveyor
+from ecluse.gate import Machine, Request, Waiter, open_gate
 from ecluse.home.state import StateFolder
 from ecluse.home.vault import Vault
 from ecluse.journal.engine import JournalError
@@ -57,7 +61,11 @@ class History:
         self.disk_trouble = self.one_of([0, 0.03, 0.15])
         self.servers.slowness = self.one_of([0.1, 0.25, 0.45])
         self.servers.trouble = self.one_of([0.03, 0.12])
-        self.judge.setup = Setup(surveys=self.random.random() < 0.3, probe_is_read=self.random.random() < 0.9)
+        self.judge.setup = Setup(
+            tells_project=self.random.random() < 0.3,
+            surveys=self.random.random() < 0.3,
+            probe_is_read=self.random.random() < 0.9,
+        )
 
     def run(self):
         with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
@@ -112,7 +120,7 @@ class History:
             await getattr(self, self.random.choices(list(self.weights), self.weights.values())[0])()
             await self._go_on()
             self.cards |= {
-                call.id: call for call in self.gate.status().open_calls if call.id not in self.cards
+                call.id: call for call in self.lookups.status().open_calls if call.id not in self.cards
             }
 
     def _on_loop_fault(self, loop, context):
@@ -134,11 +142,16 @@ class History:
         self.upstreams = Upstreams(self.state, Vault(self.state), str, tasks)
         config = config_of(self.judge.setup, self.folder)
         with suppress(JournalError):
-            async with open_gate(
-                self.journal, self.upstreams, tasks, str, Machine("pc", "pc"), *config
-            ) as gate:
-                self.gate = self.judge.gate = gate
-                await anyio.sleep_forever()
+            gate = await open_gate(self.journal, self.upstreams, Machine("pc", "pc"), *config)
+            surveyor = Surveyor(gate.lookups, self.journal, self.upstreams)
+            on_event = [surveyor.hear, lambda event: self.hear(event)]
+            gate.start([OpenProject(), Diffs(gate.lookups), surveyor], on_event, [])
+            self.upstreams.on_ready.append(partial(tasks.spawn, learn_open_project))
+            tasks.keep_running(surveyor.resume)
+            self.gate, self.lookups, self.judge.gate = gate, gate.lookups, gate.lookups
+
+    def hear(self, event):
+        pass
 
     async def _start(self):
         await self.loop.run_until_idle()
@@ -233,22 +246,28 @@ class History:
 
     def _request(self, wish, line):
         wish.waiter = Waiter({})
-        self.spawn(f"wish {wish.number}: {line}", self._attend, wish, wish.waiter)
+        self.spawn(f"wish {wish.number}: {line}", self._reach, wish, wish.waiter)
 
     async def _reach(self, wish, waiter):
-        if wish.ticket:
-            known = {call.id: call for call in self.gate.awaited_calls(wish.agent)}
-            call = known.get(wish.ticket) or self.disk.call(wish.ticket)
-            return call and self.gate.wait(call, waiter)
-        params = {"arguments": wish.arguments} | ({"requestState": wish.question} if wish.question else {})
-        wish.question, name = None, f"{self.judge.setup.names[wish.connection]}_{wish.tool}"
-        return await self.gate.submit(Request(wish.agent, wish.mode, name, wish.arguments, params), waiter)
-
-    async def _attend(self, wish, waiter):
-        tracked = delivered = None
         try:
-            if not (tracked := await self._reach(wish, waiter)):
+            if wish.ticket:
+                known = {call.id: call for call in self.lookups.awaited_calls(wish.agent)}
+                call = known.get(wish.ticket) or self.disk.call(wish.ticket)
+                if tracked := call and self.gate.wait(call, waiter):
+                    await self._attend(wish, waiter, tracked)
                 return
+            params = {"arguments": wish.arguments} | (
+                {"requestState": wish.question} if wish.question else {}
+            )
+            wish.question, name = None, f"{self.judge.setup.names[wish.connection]}_{wish.tool}"
+            request = Request(wish.agent, wish.mode, name, wish.arguments, params)
+            await self.gate.submit(request, waiter, partial(self._attend, wish, waiter))
+        finally:
+            waiter.leave()
+
+    async def _attend(self, wish, waiter, tracked):
+        delivered = None
+        try:
             with anyio.move_on_after(WAIT_SECONDS):
                 while not (waiter.gone or tracked.ready or tracked.question):
                     await waiter.wakeup.wait()
@@ -264,8 +283,7 @@ class History:
             else:
                 wish.ticket, wish.question = call.id, question and question.result["requestState"]
         finally:
-            if tracked:
-                self.gate.leave(tracked, waiter, delivered)
+            self.gate.leave(tracked, waiter, delivered)
             waiter.leave()
 
     async def hang_up(self):
@@ -283,7 +301,7 @@ class History:
     # Operators
 
     async def decide(self):
-        on_screen = list(self.gate.status().open_calls)
+        on_screen = list(self.lookups.status().open_calls)
         held = [call for call in on_screen if call.state == "awaiting_approval"]
         stale = [self.cards.get(call.id, call) for call in held]
         if card := self.one_of(self.one_of([held, held, stale, on_screen])):
@@ -293,7 +311,7 @@ class History:
 
     async def inspect(self):
         recent = [self.disk.call(id) for id in list(self.cards)[-2:]]
-        if not (call := self.one_of(self.gate.status().blocking or recent)):
+        if not (call := self.one_of(self.lookups.status().blocking or recent)):
             return
         by, finding = self.one_of(["eve", *AGENTS]), self.one_of(["applied", "not_applied"])
         self.judge.inspections_asked.add((call.id, by))
@@ -318,9 +336,9 @@ class History:
 
     async def loosen(self):
         for agent in AGENTS:
-            if self.gate.agent_state(agent).stopped:
+            if self.lookups.agent_state(agent).stopped:
                 self.spawn(f"eve resumes {agent}", self.gate.resume, [agent])
-            elif self.gate.agent_state(agent).mode == "plan":
+            elif self.lookups.agent_state(agent).mode == "plan":
                 self.spawn(f"eve puts {agent} in agent mode", self.gate.set_mode, agent, "agent")
 
     async def clear(self):
@@ -378,7 +396,7 @@ class History:
         self.journal.commit_round()
         await self.catch_up()
         if not self.journal.error:
-            self.judge.at_rest(self.gate.status(), self.disk.locked())
+            self.judge.at_rest(self.lookups.status(), self.disk.locked())
 
     async def crash(self):
         self.note("the gateway dies")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ecluse.config.model import Config, ConfigFile
 
-from .simulation import Editor
+from .simulation import editor
 
 AGENTS, CONNECTIONS = ["ada", "bob"], ["editor", "shop"]
 SILENCE_SECONDS, REPEAT_SECONDS = 5, 600
@@ -21,6 +21,7 @@ class Setup:
     removed: frozenset = frozenset()
     read_only: frozenset = frozenset()
     probes: bool = False
+    tells_project: bool = False
     surveys: bool = False
     probe_is_read: bool = True
 
@@ -54,4 +55,7 @@ def config_of(setup, folder):
         limits={"drain_seconds": 0.1, "repeat_seconds": REPEAT_SECONDS},
     )
     config = Config.model_construct(path=folder / "ecluse.toml", **dict(tables))
-    return config, {name: Editor(overlap=name != setup.names["editor"]) for name in connections}
+    return config, {
+        name: editor(name != setup.names["editor"], setup.probes or setup.tells_project)
+        for name in connections
+    }

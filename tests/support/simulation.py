@@ -6,16 +6,13 @@ No thread runs and no real time counts, so a seed gives the same history on any 
 import asyncio
 import json
 import queue
-import re
 from contextlib import suppress
 from types import SimpleNamespace
 
 import anyio
 
-from ecluse.core.connector import Connector
-from ecluse.core.matching import Names
-from ecluse.core.probes import Probe
-from ecluse.core.surveys import Query, Survey, SurveyPlan
+from ecluse.core.connector import Connector, RuleFile
+from ecluse.core.message import verbatim
 from ecluse.journal import sqlite, writer
 from ecluse.journal.engine import JournalError
 from ecluse.protocol import wire
@@ -152,14 +149,10 @@ class SteppedJournal(writer.Journal):
             reader.close()
 
 
-class Editor(Connector):
-    supports_evidence = True
-
-    def project_probes(self, tools):
-        return [Probe(Query("which", {}), "project", (re.compile("(.*)"),))]
-
-    def survey_plan(self, tool, arguments, paid, tools):
-        return SurveyPlan((Survey(Query("count", {}), Names.of(["*"]), "things", "name"),))
+def editor(overlap, tells_project):
+    survey = {"names": ["*"], "tool": "count", "items": "things", "key": "name"}
+    probes = [{"tool": "which", "text_field": "project"}] if tells_project else []
+    return Connector([(RuleFile(overlap=overlap, surveys=[survey], project=probes), verbatim("editor"))])
 
 
 class Servers:

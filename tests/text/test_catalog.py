@@ -10,8 +10,8 @@ import typer
 
 from ecluse.cli.app import build
 from ecluse.cli.help import help_code
-from ecluse.client.shapes import CallState, Outcome
 from ecluse.core.message import Message, sentences, verbatim
+from ecluse.operators.shapes import CallState, Outcome
 from ecluse.text import catalog
 from ecluse.text.catalog import BLANK, FOLDER, entries, knows, render, topics
 from support import source

@@ -10,9 +10,9 @@ from support.source import BLANK, listed, literals, literals_of
 # The files, or folders, whose sentences no person is meant to read, and who reads them.
 NOT_FOR_PEOPLE = {
     "agents, who get English": """
-        gateway/agents/ gateway/bridge/ gateway/files/ gateway/gate/followers.py gateway/gate/intake.py
-        gateway/gate/listener.py gateway/gate/relay.py gateway/upstream/link.py
-        gateway/upstream/subscriptions.py gateway/core/connector.py
+        gateway/agents/ gateway/bridge/ gateway/files/ gateway/gate/intake.py
+        gateway/gate/read.py gateway/gate/sending.py gateway/upstream/link.py
+        gateway/upstream/subscriptions.py gateway/core/ruling.py
     """,
     "programs: HTTP errors and Prometheus's help": """
         gateway/protocol/web.py gateway/server/routes.py gateway/server/http.py gateway/operators/pages.py

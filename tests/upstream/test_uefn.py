@@ -6,8 +6,8 @@ import pytest
 
 from ecluse.config.connectors import load_connector
 from ecluse.core.classify import Policy, classify
-from ecluse.core.connector import Ruling
 from ecluse.core.evidence import Snapshot, compare
+from ecluse.core.ruling import Ruling
 from ecluse.core.surveys import Query
 
 DEVICES = "ValkyrieFortniteToolset.DeviceToolset"

@@ -3,7 +3,7 @@
 import { chip, notice } from "./controls.js";
 import { h } from "./dom.js";
 import { change, group, toggled } from "./form.js";
-import { named, t } from "./language.js";
+import { ofKind, t } from "./language.js";
 import { store } from "./store.js";
 
 const profiles = () => Object.entries(store.config?.profiles ?? {});
@@ -49,7 +49,7 @@ export function accessChanges(form, connection) {
 
 /** The name of a connection, then its kind unless the name says it. */
 export function connectionLabel({ name, kind }) {
-  return h("span.marks", null, name, name.toLowerCase() !== kind && chip("plain", named("kind", kind)));
+  return h("span.marks", null, name, name.toLowerCase() !== kind && chip("plain", ofKind(kind).title));
 }
 
 export const readOnlyChip = () => chip("plain", t("settings.read_only"), "eye");

@@ -7,12 +7,11 @@ import { h } from "./dom.js";
 import { Form, change, group, isUnsaved } from "./form.js";
 import { sentence, t } from "./language.js";
 import { removal, serverForm } from "./server.js";
+import { kinds } from "./catalog.js";
 import { store } from "./store.js";
 
 const SWITCHES = ["confirm", "confirm_risky", "evidence", "restore_points"];
 const SPANS = ["per_hour", "per_day"];
-const NEVER_HELD = ["files", "images"];
-const NEVER_PAID = ["files", "uefn"];
 const SHOWN_EXCEPTIONS = 12;
 
 export const hasUnsavedEdits = (name) =>
@@ -45,7 +44,7 @@ function approval(form, connection) {
       checked: !confirm && risky === value,
       disabled: confirm,
     });
-  const isNeverHeld = NEVER_HELD.includes(kind);
+  const isNeverHeld = kinds[kind].never_held;
   const ofKind = isNeverHeld ? "config.never_held" : kind === "meshy" && "config.meshy";
   const hasExceptions = Boolean(ofKind) || free.length > 0;
   const canUndo = form.get("restore_points") && connection.supports_restore_points;
@@ -100,7 +99,7 @@ function island(form, { kind, open_project: open, expected_project: expected }) 
 
 function budget(form, connection) {
   const hasPaid = connection.knows_paid_tools;
-  if (NEVER_PAID.includes(connection.kind) && !hasPaid && !connection.budget) return null;
+  if (kinds[connection.kind].never_paid && !hasPaid && !connection.budget) return null;
   const props = { inputmode: "numeric", placeholder: t("settings.no_cap"), disabled: !store.isLocal };
   const field = (span) => form.field(span, t(`settings.key_${span}`), null, props);
   const hint = h("p.muted", null, t("settings.budget_hint"));

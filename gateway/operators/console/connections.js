@@ -8,7 +8,7 @@ import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { health, needsCare, stateChip } from "./health.js";
 import { icon } from "./icons.js";
-import { named, shortTime, t } from "./language.js";
+import { named, ofKind, shortTime, t } from "./language.js";
 import { leftovers } from "./leftovers.js";
 import { keepPlace } from "./place.js";
 import { reloadButton } from "./review.js";
@@ -190,7 +190,7 @@ function row(connection) {
     respond("sheet");
   };
   const words = [
-    named("kind", connection.kind),
+    ofKind(connection.kind).title,
     t("tools.count", { count: connection.tool_count ?? 0 }),
     machineOf(connection),
   ];

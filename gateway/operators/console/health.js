@@ -5,7 +5,7 @@ import { machineOf } from "./call.js";
 import { chip, facts, notice } from "./controls.js";
 import { loginForm, retryButton, secretForms } from "./credentials.js";
 import { h } from "./dom.js";
-import { named, sentence, t } from "./language.js";
+import { named, ofKind, sentence, t } from "./language.js";
 import { isChangingServer, serverForm } from "./server.js";
 import { lasting, part, prose } from "./values.js";
 
@@ -36,7 +36,7 @@ export function health(connection) {
     connection.fault && trouble(connection),
     (connection.fault || isChangingServer(connection.name)) && serverForm(connection),
     facts([
-      [t("sheet.kind"), named("kind", connection.kind)],
+      [t("sheet.kind"), ofKind(connection.kind).title],
       [t("sheet.transport"), named("transport", connection.transport)],
       [t("sheet.target"), connection.target && h("code", null, connection.target)],
       [t("sheet.protocol"), connection.protocol],

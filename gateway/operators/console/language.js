@@ -1,5 +1,6 @@
 // The words of the page, and its numbers and times, in the operator's language.
 
+import { kinds } from "./catalog.js";
 import { codesOf, inCatalog, render } from "./message.js";
 import { recall } from "./saved.js";
 
@@ -57,7 +58,9 @@ export function t(key, params = {}) {
 /** A line that Écluse itself writes in a diff. Diffs are stored in English. */
 export const diffLine = (line) => (DIFF_LINES.has(line) ? t(DIFF_LINES.get(line)) : line);
 
-/** The name of a protocol keyword. One from a newer gateway is shown as it comes. */
+export const ofKind = (kind) => ({ title: kinds[kind].title[current], about: quoted(kinds[kind].about[current]) });
+
+/** The name of a protocol keyword. One from a newer machine of a studio is shown as it comes. */
 export const named = (group, word) => (knows(`${group}.${word}`) ? t(`${group}.${word}`) : String(word));
 
 export const number = (value) => formats.number.format(value);

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { isContainer } from "./exact.js";
 import { whyNot } from "./form.js";
 import { harmless } from "./guard.js";
-import { knows, named, number, sentence, t } from "./language.js";
+import { knows, number, ofKind, sentence, t } from "./language.js";
 import { respond } from "./screen.js";
 import { catchUpWithSettings, store } from "./store.js";
 
@@ -21,7 +21,7 @@ function shown(key, value) {
   if (value === null || (isContainer(value) && !Object.keys(value).length)) return t("settings.not_set");
   if (typeof value === "boolean") return t(value ? "settings.yes" : "settings.no");
   if (!isContainer(value) && typeof value !== "string") return number(value);
-  if (key === "kind") return named("kind", value);
+  if (key === "kind") return ofKind(value).title;
   if (key === "connections" && Array.isArray(value) && value.includes("*")) return t("settings.all_connections");
   if (Array.isArray(value))
     return h(

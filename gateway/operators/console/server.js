@@ -1,36 +1,17 @@
 // Which server a connection leads to: changing it, adding a connection, removing one. Each is reviewed first.
 
 import { accessChanges, accessFields, firstAccess } from "./access.js";
+import { kinds } from "./catalog.js";
 import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { Form, change, dropDraft, freeName, group, nameFault, toggled } from "./form.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
-import { named, t } from "./language.js";
+import { ofKind, t } from "./language.js";
 import { review } from "./review.js";
 import { respond } from "./screen.js";
 import { store } from "./store.js";
 
-/** How each kind is usually reached. */
-const USUAL = {
-  uefn: { url: "http://127.0.0.1:8000/mcp" },
-  blender: { command: "uvx", args: ["mcp-for-blender"], env: { DISABLE_TELEMETRY: "true" } },
-  meshy: { url: "https://mcp.meshy.ai/mcp" },
-  tripo: { url: "https://msapi.tripo3d.ai/mcp" },
-  higgsfield: { url: "https://mcp.higgsfield.ai/mcp" },
-  files: {},
-  images: {},
-  generic: {},
-};
-/** The header or variable in which each kind's servers expect each field of a key. With "", the user names it. */
-const BEARER = { api_key: "Authorization" };
-const KEY_PLACES = {
-  meshy: { url: BEARER, command: { api_key: "MESHY_API_KEY" } },
-  tripo: { command: { api_key: "TRIPO_API_KEY" } },
-  higgsfield: { command: { api_key: "HIGGSFIELD_API_KEY", api_secret: "HIGGSFIELD_SECRET" } },
-  images: { url: BEARER, command: { api_key: "" } },
-  generic: { url: BEARER, command: { api_key: "" } },
-};
 const TABLES = { url: "headers", command: "env" };
 const KEYS = { url: ["url", "headers"], command: ["command", "args", "env", "cwd"] };
 const SIGNS = { env: "=", headers: ":" };
@@ -74,7 +55,7 @@ function valueOf(form, key) {
 function keyFields(form, kind) {
   const way = form.get("way");
   const filled = Object.keys(valueOf(form, TABLES[way]) ?? {}).map((name) => name.toLowerCase());
-  const places = Object.entries(KEY_PLACES[kind]?.[way] ?? {});
+  const places = Object.entries(kinds[kind].key_places[way] ?? {});
   return places.filter(([field, place]) => form.get(field) || !place || !filled.includes(place.toLowerCase()));
 }
 
@@ -206,7 +187,7 @@ export function newConnection(leave) {
   const taken = store.connections.map(({ name }) => name);
   const common = new Form("new connection", { name: kind === "generic" ? "" : freeName(kind, taken), ...firstAccess() });
   // Each kind has its own fields, so that what was typed for one service never goes to another.
-  const form = new Form(`new ${kind}`, fieldsOf(USUAL[kind]), { holdsSecrets: true });
+  const form = new Form(`new ${kind}`, fieldsOf(kinds[kind].usual), { holdsSecrets: true });
   const name = common.get("name").trim();
   const submit = async () => {
     const fault = nameFault(name, taken);
@@ -216,20 +197,20 @@ export function newConnection(leave) {
     const table = [
       ["kind", kind],
       ...keys.map((key) => [key, settingOf(form, kind, key)]),
-      ["confirm_risky", !["files", "images"].includes(kind)],
+      ["confirm_risky", !kinds[kind].never_held],
     ];
     const value = Object.fromEntries(table.filter(([, item]) => item));
     form.preview([change(["connections", name], value), ...accessChanges(common, name)]);
   };
   const close = (added) => {
-    for (const each of ["kind", "connection", ...Object.keys(USUAL)]) dropDraft(`new ${each}`);
+    for (const each of ["kind", "connection", ...Object.keys(kinds)]) dropDraft(`new ${each}`);
     leave(added);
   };
   if (form.review) return review(form, { label: t("settings.add_now"), done: () => close(name) });
-  const options = Object.keys(USUAL).map((word) => [word, named("kind", word)]);
+  const options = Object.keys(kinds).map((word) => [word, ofKind(word).title]);
   return common.element(
     submit,
-    choice.field("kind", t("settings.key_kind"), t(`settings.about_${kind}`), { tag: "select", options }),
+    choice.field("kind", t("settings.key_kind"), ofKind(kind).about, { tag: "select", options }),
     common.field("name", t("settings.name"), t("settings.connection_name_hint"), { maxlength: 48 }),
     kind !== "files" && serverFields(form, kind),
     h("hr"),

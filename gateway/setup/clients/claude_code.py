@@ -10,6 +10,7 @@ from ...core.message import Message
 from ...errors import EcluseError
 from ..entries import CLAUDE_RULE, SERVER_NAME
 from ..settings import Files
+from .client import Client
 from .effective import Edit, Effective, Entry, ToolLimits, hooks_in, lapsing_hooks, texts
 from .layout import Layout, Place, folder_from, git_root
 
@@ -52,6 +53,10 @@ class ClaudeCode(Effective):
             # From a subfolder it finds .mcp.json above, but settings only at the root of a repository.
             project_hooks_reach=top == root,
         )
+
+    @staticmethod
+    def hook_item(hook: Entry, guards: bool) -> Entry:
+        return {"hooks": [hook | {"shell": "powershell"} if hook["command"].startswith("&") else hook]}
 
     def __init__(self, layout: Layout, root: Path, files: Files) -> None:
         super().__init__(layout, root, files)
@@ -143,3 +148,18 @@ def _names(rule: Any, name: str, entry: Entry) -> bool:
     if "serverCommand" in rule:
         return bool(rule["serverCommand"] == [entry.get("command"), *texts(entry.get("args"))])
     return rule.get("serverName") == name
+
+
+CLIENT = Client(
+    "claude-code",
+    "Claude Code",
+    ClaudeCode,
+    Message("setup.then_claude_code"),
+    timeout_key="timeout",
+    timeout_unit=0.001,
+    timeout_seconds=600,
+    events=("PreToolUse", "UserPromptSubmit"),
+    other_agent_names=("claude",),
+    entry_keys={"type": "stdio"},
+    hooks_off=(("disableAllHooks",), True),
+)

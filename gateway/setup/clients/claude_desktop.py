@@ -5,6 +5,8 @@ from pathlib import Path
 
 import psutil
 
+from ...core.message import Message
+from .client import Client
 from .effective import Effective
 from .layout import Layout, Place, applications
 
@@ -28,3 +30,14 @@ class ClaudeDesktop(Effective):
         marks = [f"--user-data-dir={folder} " for folder in folders]
         lines = (" ".join(each.info["cmdline"] or ()) + " " for each in psutil.process_iter(["cmdline"]))
         return any(mark in line for line in lines for mark in marks)
+
+
+CLIENT = Client(
+    "claude-desktop",
+    "Claude Desktop",
+    ClaudeDesktop,
+    Message("setup.then_claude_desktop"),
+    scope="user",
+    timeout_seconds=60,
+    own_prompt=Message("setup.prompt_claude_desktop"),
+)

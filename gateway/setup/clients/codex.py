@@ -9,6 +9,7 @@ from ...core.message import Message
 from ...errors import EcluseError
 from ...protocol.names import plain
 from ..settings import Files
+from .client import Client
 from .effective import Edit, Effective, Entry, ToolLimits, hooks_in, lapsing_hooks, texts
 from .layout import Layout, Place, Scope, folder_from, git_root
 
@@ -86,3 +87,22 @@ class Codex(Effective):
         if chosen.get("sandbox_mode") == "read-only" or chosen.get("default_permissions") == ":read-only":
             return Message("setup.read_only_sandbox")
         return None
+
+
+CLIENT = Client(
+    "codex",
+    "Codex",
+    Codex,
+    Message("setup.then_codex"),
+    scope="user",  # it ignores a project's settings until the folder is trusted
+    needs_plain_utf8=True,  # it silently skips a hooks.json that has a BOM
+    timeout_key="tool_timeout_sec",
+    timeout_seconds=300,
+    events=("PreToolUse", "UserPromptSubmit"),
+    entry_keys={"required": True},  # else it waits a second, and starts without the tools
+    lists_variables=True,
+    no_prompt={"default_tools_approval_mode": "approve"},
+    keeps_prompt={"default_tools_approval_mode": "auto"},
+    project_note=Message("setup.codex_needs_trust"),
+    hooks_off=(("features", "hooks"), False),
+)

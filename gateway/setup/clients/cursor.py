@@ -8,6 +8,7 @@ from ...core.message import Message
 from ...errors import EcluseError
 from ..entries import SERVER_NAME
 from ..settings import Files, read_list
+from .client import Client
 from .effective import Edit, Effective, Entry, ToolLimits, hooks_in
 from .layout import Layout, Place, Scope
 
@@ -23,6 +24,10 @@ class Cursor(Effective):
         folders: dict[Scope, Path] = {"project": root / ".cursor", "user": Path.home() / ".cursor"}
         places = tuple(Place(at / "mcp.json", ("mcpServers",), scope) for scope, at in folders.items())
         return Layout(places, {scope: at / "hooks.json" for scope, at in folders.items()}, folders["user"])
+
+    @staticmethod
+    def hook_item(hook: Entry, guards: bool) -> Entry:
+        return hook | {"failClosed": True} if guards else hook
 
     def __init__(self, layout: Layout, root: Path, files: Files) -> None:
         super().__init__(layout, root, files)
@@ -58,3 +63,16 @@ class Cursor(Effective):
 
     def file_rules(self) -> list[str]:
         return [rule for rule in self._denied if re.match(r"(Read|Write)\(", rule)]
+
+
+CLIENT = Client(
+    "cursor",
+    "Cursor",
+    Cursor,
+    Message("setup.then_cursor"),
+    allows=("comments", "trailing commas", "BOM"),
+    timeout_seconds=60,  # its command line; the editor waits longer
+    events=("preToolUse", "beforeSubmitPrompt"),
+    own_prompt=Message("setup.prompt_cursor"),
+    hook_file_keys={"version": 1},
+)

@@ -72,6 +72,11 @@ class Effective:
         """Whether it is running, with settings in memory that it would write back."""
         return False
 
+    @staticmethod
+    def hook_item(hook: Entry, guards: bool) -> Entry:
+        """The item for an event's list. One that `guards` can deny a call."""
+        return {"hooks": [hook]}
+
     def environment(self) -> dict[str, str]:
         return dict(os.environ)
 

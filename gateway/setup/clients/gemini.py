@@ -8,6 +8,7 @@ from ...core.message import Message
 from ...errors import EcluseError
 from ..entries import SERVER_NAME
 from ..settings import Files, read_dotenv
+from .client import Client
 from .effective import Edit, Effective, Entry, ToolLimits, hooks_in, lapsing_hooks, texts
 from .layout import Layout, Place, Scope, folder_from
 
@@ -30,6 +31,10 @@ class Gemini(Effective):
         }
         places = tuple(Place(path, ("mcpServers",), scope) for scope, path in files.items())
         return Layout(places, files, files["user"].parent)
+
+    @staticmethod
+    def hook_item(hook: Entry, guards: bool) -> Entry:
+        return {"hooks": [hook | {"name": SERVER_NAME, "timeout": hook["timeout"] * 1000}]}
 
     def __init__(self, layout: Layout, root: Path, files: Files) -> None:
         super().__init__(layout, root, files)
@@ -119,3 +124,20 @@ def _ruled_tools(rule: dict[str, Any], server: str) -> list[str]:
     if rule.get("mcpName") == "*":
         return [tool for tool in tools if tool != "*"]
     return [] if "mcpName" in rule else [glob for tool in tools if (glob := _tools_of(tool, server))]
+
+
+CLIENT = Client(
+    "gemini",
+    "Gemini CLI",
+    Gemini,
+    Message("setup.then_gemini"),
+    allows=("comments",),
+    needs_plain_utf8=True,
+    timeout_key="timeout",
+    timeout_unit=0.001,
+    timeout_seconds=600,
+    most_tools=512,
+    events=("BeforeTool", "BeforeAgent"),
+    no_prompt={"trust": True},
+    hooks_off=(("hooksConfig", "enabled"), False),
+)

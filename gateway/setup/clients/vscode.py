@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...core.message import Message
 from ..settings import Files
+from .client import Client
 from .effective import Effective, Entry, ToolLimits, hooks_in
 from .layout import Layout, Place, Scope, applications
 
@@ -27,6 +28,10 @@ class VsCode(Effective):
         folders: dict[Scope, Path] = {"project": root / ".github", "user": copilot}
         return Layout(places, {scope: at / "hooks" / "ecluse.json" for scope, at in folders.items()}, user)
 
+    @staticmethod
+    def hook_item(hook: Entry, guards: bool) -> Entry:
+        return hook
+
     def __init__(self, layout: Layout, root: Path, files: Files) -> None:
         super().__init__(layout, root, files)
         user, project = (files[at / "settings.json"] for at in (layout.folder, root / ".vscode"))
@@ -48,3 +53,16 @@ class VsCode(Effective):
                     Message("setup.hook_sees_new_names", event=hook.event, path=str(hook.path))
                 )
         return limits
+
+
+CLIENT = Client(
+    "vscode",
+    "VS Code",
+    VsCode,
+    Message("setup.then_vscode"),
+    allows=("comments", "trailing commas", "BOM"),
+    most_tools=128,
+    events=("PreToolUse", "UserPromptSubmit"),
+    own_prompt=Message("setup.prompt_vscode"),
+    entry_keys={"type": "stdio"},
+)

@@ -14,11 +14,9 @@ from starlette.routing import WebSocketRoute
 
 from ecluse.core.evidence import KINDS, MOST_NAMES, Evidence, Part
 from ecluse.core.message import verbatim
-from ecluse.gate import RestorePreview
-from ecluse.gate.keepers import Assessment
+from ecluse.operators.coded import with_codes
 from ecluse.operators.evidence_views import whole_evidence
 from ecluse.operators.pages import routes
-from ecluse.operators.restore_views import preview_view
 
 DIFF = (
     "--- a/quay.verse\n+++ b/quay.verse\n@@ -1,2 +1,2 @@\n quay := class:\n-    Cranes = 1\n+    Cranes = 2\n"
@@ -43,7 +41,7 @@ def preview(**lists):
     later, would_lose, not_undone = (
         [verbatim(text) for text in lists.get(name, [])] for name in ("later", "would_lose", "not_undone")
     )
-    return preview_view(RestorePreview(Assessment(later, would_lose), not_undone))
+    return with_codes(later=later, would_lose=would_lose, not_undone=not_undone)
 
 
 def call(call_id, state="succeeded", **fields):

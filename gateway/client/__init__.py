@@ -1,1 +1,0 @@
-"""The operator client, which `ecluse.operators.client` offers."""

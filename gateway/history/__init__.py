@@ -1,0 +1,1 @@
+"""Restore points, and going back to one."""

@@ -1,0 +1,260 @@
+"""The shapes of the operator protocol's results, for type checkers. At run time they are plain dicts."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, TypedDict
+
+CallState = Literal[
+    "awaiting_approval", "queued", "running", "succeeded", "failed", "refused", "cancelled", "unknown"
+]
+Mode = Literal["agent", "ask", "plan"]
+Outcome = Literal["applied", "not_applied", "partial"]
+
+
+class MessageCode(TypedDict):
+    """A sentence of the catalog. The field that it stands beside holds the same in English."""
+
+    code: str
+    params: dict[str, Any]
+
+
+class Inspection(TypedDict):
+    by: str
+    role: Literal["operator", "agent"]
+    outcome: Outcome | None
+    note: str
+    at: float
+    earlier: NotRequired["Inspection"]
+
+
+class Classification(TypedDict):
+    effect: Literal["read", "mutating"]
+    confirm: bool
+    locks: bool
+    paid: bool
+    resends: bool
+    marks: list[str]
+    operation: str | None
+    why: str
+    why_code: MessageCode | None
+    source: str
+
+
+class Evidence(TypedDict):
+    verdict: Literal["pending", "changed", "unchanged", "inconclusive"]
+    counts: dict[str, int]
+    credits: float | None
+    shared: bool
+    at: float
+    headline: str
+    headline_code: MessageCode
+    # Only `calls.get` gives these.
+    added: NotRequired[list[str]]
+    removed: NotRequired[list[str]]
+    changed: NotRequired[list[str]]
+    parts: NotRequired[list[dict[str, Any]]]
+    pictures: NotRequired[dict[str, dict[str, str] | None]]
+    problem: NotRequired[str | None]
+    problem_code: NotRequired[MessageCode | None]
+    later: NotRequired["Evidence | None"]
+
+
+class Call(Classification):
+    id: str
+    version: int
+    agent: str
+    connection: str
+    machine: str
+    tool: str
+    upstream_tool: str
+    arguments: dict[str, Any]
+    arguments_omitted: bool
+    state: CallState
+    reason: str | None
+    detail: str | None
+    detail_code: MessageCode | None
+    agent_left: bool
+    hold: str | None
+    created_at: float
+    started_at: float | None
+    finished_at: float | None
+    decision: Literal["approved", "refused", "closed"] | None
+    decided_by: str | None
+    decided_at: float | None
+    twin: str | None
+    open: bool
+    cleared: bool
+    verified: bool
+    tokens: int
+    inspect_with: list[str]
+    operator_only: bool
+    inspection: Inspection | None
+    has_late_answer: bool
+    note: str | None
+    restorable: bool
+    open_project: str | None
+    may_add_project: bool
+    no_way_back: str | None
+    no_way_back_code: MessageCode | None
+    restores: str | None
+    alert: bool
+    late_success: bool
+    late_error: bool
+    evidence: Evidence | None
+    # Only `calls.get` gives these.
+    result: NotRequired[dict[str, Any] | None]
+    error: NotRequired[dict[str, Any] | None]
+    preview: NotRequired[str | None]
+    late_answer: NotRequired[dict[str, Any] | None]
+    payload_missing: NotRequired[bool]
+    twin_state: NotRequired[CallState]
+    script_argument: NotRequired[str | None]
+    marked_lines: NotRequired[dict[str, list[int]]]
+    claim: NotRequired[str | None]
+    reads_since: NotRequired[list["Call"]]
+
+
+class Step(TypedDict):
+    text: str
+    status: Literal["pending", "in_progress", "done"]
+
+
+class Agent(TypedDict):
+    name: str
+    state: Literal["idle", "working", "awaiting_approval", "stopped"]
+    mode: Mode
+    profile: str
+    tokens: int
+    plan: list[Step]
+
+
+class Change(TypedDict):
+    diff: str
+    digest: str
+
+
+class Tool(Classification):
+    name: str
+    upstream_name: str
+    description: str
+    annotations: dict[str, Any]
+    problem: str | None
+    problem_code: MessageCode | None
+    withheld: bool
+    change: Change | None
+
+
+class Connection(TypedDict):
+    name: str
+    state: Literal["starting", "ready", "down"]
+    kind: str
+    machine: str
+    transport: Literal["stdio", "http", "builtin"]
+    target: str
+    protocol: str | None
+    confirm: bool
+    confirm_risky: bool
+    evidence: bool
+    restore_points: bool
+    supports_evidence: bool
+    supports_restore_points: bool
+    error: str | None
+    error_code: MessageCode | None
+    health: Literal["starting", "ready", "down", "closed", "frozen"]
+    fault: str | None
+    cause: str | None
+    cause_code: MessageCode | None
+    remedy: str | None
+    remedy_code: MessageCode | None
+    profiles: list[str]
+    tool_count: int
+    changed_tools: list[str]
+    open_project: str | None
+    expected_project: str | None
+    budget: dict[str, int | None] | None
+    # Only `connections.get` gives these.
+    log: NotRequired[list[str]]
+    unusable_looks: NotRequired[list[dict[str, Any]]]
+    access: NotRequired[list[dict[str, Any]]]
+    never_held: NotRequired[list[str]]
+    always_held: NotRequired[list[str]]
+    secrets: NotRequired[list[dict[str, Any]]]
+    login: NotRequired[dict[str, Any] | None]
+    knows_paid_tools: NotRequired[bool]
+    idle_rules: NotRequired[dict[str, str]]
+    tools: NotRequired[list[Tool]]
+
+
+class Project(TypedDict):
+    id: str
+    language: Literal["en", "fr"]
+    version: str
+    machine: str
+    engine: Literal["sqlite", "postgresql"]
+    journal_error: str | None
+    journal_error_code: MessageCode | None
+
+
+class Machine(TypedDict):
+    name: str
+    seen_at: float
+    alive: bool
+    connections: list[dict[str, str]]
+
+
+class Status(TypedDict):
+    locked: bool
+    seq: int
+    project: Project
+    agents: list[Agent]
+    connections: list[Connection]
+    machines: list[Machine]
+    open_counts: dict[CallState, int]
+    open_calls: list[Call]
+    alerts: list[Call]
+
+
+class Welcome(Status):
+    operator: str
+    local: bool
+    resumed: bool
+
+
+class Event(TypedDict):
+    seq: int
+    type: str
+    call: NotRequired[Call]
+    agent: NotRequired[str | None]
+    connection: NotRequired[str]
+    operator: NotRequired[str]
+
+
+class Summary(TypedDict):
+    changes: int
+    failed: int
+    refused: int
+    cancelled: int
+    unknown: int
+    inspected: int
+    restores: int
+    failed_restores: int
+    estimated: bool
+    counts: dict[str, int]
+    credits: dict[str, float]
+    unpriced: int
+    headline: str | None
+    headline_code: MessageCode | None
+
+
+class RestorePreview(TypedDict):
+    later: list[str]
+    later_code: list[MessageCode]
+    would_lose: list[str]
+    would_lose_code: list[MessageCode]
+    not_undone: list[str]
+    not_undone_code: list[MessageCode]
+
+
+def is_done_after_all(call: Mapping[str, Any]) -> bool:
+    """Whether a late answer succeeded, though the inspection says that nothing was applied."""
+    inspection = call.get("inspection") or {}
+    return bool(call.get("late_success")) and inspection.get("outcome") == "not_applied"
