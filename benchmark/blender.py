@@ -21,6 +21,15 @@ mesh = bpy.context.object.data
 while len(bpy.data.objects) < {count}:
     bpy.context.scene.collection.objects.link(bpy.data.objects.new("Thing", mesh.copy()))
 """
+REFERENCE = """
+image = bpy.data.images.new("Reference", 4000, 3000)
+image.filepath_raw, image.file_format = {path!r}, "PNG"
+image.save()
+bpy.data.images.remove(image)
+holder = bpy.data.objects.new("Reference", None)
+holder.empty_display_type, holder.data = "IMAGE", bpy.data.images.load({path!r})
+bpy.context.scene.collection.objects.link(holder)
+"""
 # With no graphics card, drawing the scene after each edit would outweigh all the rest.
 NOTHING_TO_DRAW = """
 for area in bpy.context.screen.areas:
@@ -38,7 +47,7 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
         blender.run(NOTHING_TO_DRAW)
 
         def gateway(name: str, **switches: bool) -> Gateway:
-            connections = {"blender": blender.connection() | switches}
+            connections = {"blender": blender.connection() | {"evidence": False, "restore_points": False} | switches}
             return running.enter_context(Gateway(scratch / name, name, connections=connections))
 
         def build(shape: str, count: int) -> None:
@@ -64,6 +73,9 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
         for shape, count in (("cube", 20), ("cube", many), ("uv_sphere", many)):
             build(shape, count)
             row(f"{count:,} objects ({shape})", *_beside(interleave([plain, surveyed], rounds, seconds)))
+        build("cube", 20)
+        blender.run(REFERENCE.format(path=str(scratch / "reference.png")))
+        row("20 objects and a 12-megapixel image", *_beside(interleave([plain, surveyed], rounds, seconds)))
         heading("Scene", "Script, s", "With a point, s", "More, s", "A point on disk, MB")
         for count in (6, max(20, round(1280 * scale))):  # About 1 MB, and 90 MB
             build("uv_sphere", count)

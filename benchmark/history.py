@@ -39,7 +39,7 @@ def fill_journal(gateway: Gateway, calls: int, server: Postgres | None = None) -
             oldest = f"(SELECT * FROM calls ORDER BY n LIMIT {calls - count}) AS oldest"
             copy_id = f"'00' || substr(CAST(10000000000 + n + {seq} AS TEXT), 2)"
             db.execute(
-                f"INSERT INTO payloads SELECT {copy_id}, kind, body, 0 "
+                f"INSERT INTO payloads SELECT {copy_id}, kind, body, 0, worth "
                 f"FROM {oldest} JOIN payloads ON call_id = id"
             )
             db.execute(f"INSERT INTO calls SELECT n + {seq}, {copy_id}, {others} FROM {oldest}")

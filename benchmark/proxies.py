@@ -20,7 +20,9 @@ from .client import PATIENCE_SECONDS, Client
 HERE = Path(__file__).parent
 STUB = [sys.executable, "-S", str(HERE / "stub.py")]
 ECLUSE = [sys.executable, "-P", "-m", "ecluse"]
-MCP_PROXY, SUPERGATEWAY = "mcp-proxy==0.13.0", "supergateway@4.0.0"
+MCP_PROXY, SUPERGATEWAY, COMPILED = "mcp-proxy==0.13.0", "supergateway@4.0.0", "dcc-mcp-server==0.20.49"
+# It would otherwise announce itself to other programs, and open more ports.
+ALONE = ["--no-register", "--no-admin", "--gateway-port", "0", "--gateway-remote-port", "0"]
 # supergateway has no option for its address, and would listen on every interface.
 LOOPBACK_ONLY = """const { Server } = require("net"), listen = Server.prototype.listen;
 Server.prototype.listen = function (port, ...rest) { return listen.call(this, port, "127.0.0.1", ...rest); };
@@ -132,12 +134,19 @@ class Gateway(Proxy):
         return self.command("serve")
 
 
+def _from_pypi(folder: Path, requirement: str) -> str:
+    """The path of its command."""
+    name = requirement.partition("==")[0]
+    scripts = folder / name / ("Scripts" if os.name == "nt" else "bin")
+    if not list(scripts.glob(f"{name}*")):
+        subprocess.run([sys.executable, "-m", "venv", scripts.parent], check=True)
+        subprocess.run([scripts / "python", "-m", "pip", "install", "--quiet", requirement], check=True)
+    return str(scripts / name)
+
+
 def peers(folder: Path) -> list[Proxy]:
     """The other proxies, installed in `folder` on first use."""
-    scripts = folder / "mcp-proxy" / ("Scripts" if os.name == "nt" else "bin")
-    if not list(scripts.glob("mcp-proxy*")):
-        subprocess.run([sys.executable, "-m", "venv", scripts.parent], check=True)
-        subprocess.run([scripts / "python", "-m", "pip", "install", "--quiet", MCP_PROXY], check=True)
+    mcp_proxy, compiled = _from_pypi(folder, MCP_PROXY), _from_pypi(folder, COMPILED)
     script = folder / "supergateway" / "node_modules" / "supergateway" / "dist" / "index.js"
     if not script.exists():
         flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
@@ -150,11 +159,15 @@ def peers(folder: Path) -> list[Proxy]:
     return [
         Proxy(
             "mcp-proxy",
-            lambda port: [str(scripts / "mcp-proxy"), "--log-level=ERROR", f"--port={port}", "--", *STUB],
+            lambda port: [mcp_proxy, "--log-level=ERROR", f"--port={port}", "--", *STUB],
         ),
         Proxy(
             "supergateway",
             lambda port: [*node, "--outputTransport=streamableHttp", "--stateful", f"--port={port}"],
+        ),
+        Proxy(
+            "dcc-mcp-server",
+            lambda port: [compiled, "translate", "--stdio", shlex.join(STUB), "--host", "127.0.0.1", "--port", str(port), *ALONE],
         ),
         Proxy("bare relay", lambda port: [sys.executable, "-m", "benchmark.relay", str(port), *STUB]),
     ]

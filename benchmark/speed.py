@@ -1,4 +1,4 @@
-"""The gateway beside mcp-proxy, supergateway and a bare relay."""
+"""The gateway beside mcp-proxy, supergateway, the compiled dcc-mcp-server and a bare relay."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,7 +9,7 @@ from .proxies import Gateway, Proxy, peers
 from .rounds import Samples, heading, interleave, row
 
 CLIENTS = 32
-RIVALS = ("mcp-proxy", "supergateway")
+RIVALS = ("mcp-proxy", "supergateway", "dcc-mcp-server")
 
 
 def latency(tool: str, calls: int) -> Callable[[Proxy], float]:

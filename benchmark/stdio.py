@@ -46,7 +46,7 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
     gateway = Gateway(scratch / "gateway", "ecluse over HTTP")
     programs = [Program(DIRECT, STUB), Program(BRIDGE, gateway.command("stdio", "--agent", "fast"))]
     contestants: list[Program | Gateway] = [*programs, gateway]
-    heading("Work", *(each.name for each in contestants), f"Added by {BRIDGE}")
+    heading("Work", *(each.name for each in contestants), f"Added by {BRIDGE}", "Against HTTP")
     with gateway:
         with ExitStack() as running:
             for program in programs:
@@ -57,6 +57,7 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
                     f"{work}, ms",
                     *(times.median(each.name) for each in contestants),
                     times.excess(BRIDGE, DIRECT),
+                    times.ratio(BRIDGE, gateway.name),
                 )
         starts = interleave(programs, rounds, _start_up)
     row(
@@ -65,4 +66,5 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
         starts.median(BRIDGE),
         "",
         starts.excess(BRIDGE, DIRECT),
+        "",
     )

@@ -67,6 +67,8 @@ class RestorePoints(Watcher):
                 try:
                     await self.make(restorer, attempt.turn, attempt.call)
                 except NoPoint as error:
+                    if connection.editor.is_closed:  # Nobody is asked again about what cannot leave anyway.
+                        raise NotSent(error.message) from error
                     why = Message("restore.not_made", why=error.message)
             attempt.facts |= {"restorable": why is None, "no_way_back": why}
             yield

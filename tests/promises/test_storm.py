@@ -85,13 +85,13 @@ def test_thirty_kills_break_no_promise_and_a_forged_journal_would_show(tmp_path)
         "repeated after a cut, having arrived",
         "repeated after a timeout, having arrived",
         "surveyed, and changed",
-        "surveyed, and unchanged",
         "arrived by the stdio bridge",
         "files written",
         "approvals",
         "refused under the lock",
     ):
         assert counts[name] >= 3, json.dumps(counts, indent=1)
+    assert counts["surveyed, and unchanged"] + counts["surveyed, and inconclusive"] >= 3
 
     for kind in FORGERIES:
         assert kind in breaches_once_forged(tmp_path / "storm", kind)

@@ -84,6 +84,7 @@ EDITS = {
     "data.images['plan.png'].pixels[0] = 0.5": ["items/plan.png", "objects/Plan"],
     "data.images['plan.png'].pixels[0] = 0.75": CANNOT_TELL,
     "data.images['plan.png'].save()": ["items/plan.png", "objects/Plan"],
+    "bpy.context.scene.camera = None": ["items/Scene"],
     "many_objects()": [f"objects/Crate {number:04}" for number in range(2000)],
     "data.objects['Crate 1999'].data.vertices[7].co.y += 1e-4": ["objects/Crate 1999"],
 }

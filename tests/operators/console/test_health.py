@@ -15,7 +15,7 @@ def test_a_closed_editor_and_a_missing_secret_each_have_their_remedy(project, op
     console = open_console(project.serve())
 
     expect(console.connection("meshy", "Health")).to_contain_text("NEVER_SET is not set")
-    expect(console.page.locator("input[type=password]")).to_be_visible()
+    expect(console.page.get_by_label("Secret NEVER_SET")).to_be_visible()
     health = console.connection("blender", "Health")
     expect(health).to_contain_text("Open Blender")
     chip = console.page.locator("#sheet .section-head .chip")

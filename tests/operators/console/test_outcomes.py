@@ -86,7 +86,7 @@ def test_an_allowed_call_that_does_not_succeed_is_told(project, holding, open_co
     operator("calls.approve", id=unsent)
     operator("agents.set_mode", agent="ada", mode="plan")
     expect(console.toasts).to_contain_text("but then refused. Not sent: the Ask and Plan modes")
-    expect(console.toasts).to_contain_text("1 other allowed call did not succeed")
+    expect(console.toasts).to_contain_text("1 other call did not succeed")
 
 
 def test_a_decision_turns_the_buttons_off_and_who_took_it_is_in_sight(standin, visit):
