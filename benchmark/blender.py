@@ -47,7 +47,9 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
         blender.run(NOTHING_TO_DRAW)
 
         def gateway(name: str, **switches: bool) -> Gateway:
-            connections = {"blender": blender.connection() | {"evidence": False, "restore_points": False} | switches}
+            connections = {
+                "blender": blender.connection() | {"evidence": False, "restore_points": False} | switches
+            }
             return running.enter_context(Gateway(scratch / name, name, connections=connections))
 
         def build(shape: str, count: int) -> None:

@@ -167,7 +167,17 @@ def peers(folder: Path) -> list[Proxy]:
         ),
         Proxy(
             "dcc-mcp-server",
-            lambda port: [compiled, "translate", "--stdio", shlex.join(STUB), "--host", "127.0.0.1", "--port", str(port), *ALONE],
+            lambda port: [
+                compiled,
+                "translate",
+                "--stdio",
+                shlex.join(STUB),
+                "--host",
+                "127.0.0.1",
+                "--port",
+                str(port),
+                *ALONE,
+            ],
         ),
         Proxy("bare relay", lambda port: [sys.executable, "-m", "benchmark.relay", str(port), *STUB]),
     ]

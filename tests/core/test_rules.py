@@ -95,6 +95,7 @@ def test_the_core_has_no_io_and_no_clock():
         "math",
         "itertools",
         "json",
+        "pydantic",
         "re",
         "typing",
     }

@@ -72,7 +72,7 @@ def test_epics_verse_file_is_read_in_the_calls_toolset(toolset):
 )
 def test_a_diff_is_made_only_where_the_new_text_is_sure(call, text):
     (survey,) = plan("uefn", EPIC, "call_tool", **call).surveys
-    assert survey.edit.applied("a b a", call) == text
+    assert survey.applied("a b a", call) == text
 
 
 def test_a_call_without_a_path_has_no_file_survey():

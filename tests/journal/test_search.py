@@ -135,8 +135,8 @@ def test_what_trimming_drops_leaves_the_index_and_the_record_is_still_found(mach
     ids = [ada.call("editor_build", **each).id for each in ({"script": "zqx " * 1000}, LARGE, {"a": "zqy"})]
     wait_for_index(machine, operator)
     assert [found(operator, text) for text in ("zqx", "lighthouse", "zqy")] == [[id] for id in ids]
-    for _ in range(10):
-        ada.call("editor_paint", do={"image_bytes": 60_000})
+    for digit in "0123456789":
+        ada.call("editor_paint", colours=digit * 60_000)
     until(lambda: operator("calls.get", id=ids[1])["payload_missing"], "the trimming")
     assert [found(operator, text) for text in ("zqx", "lighthouse", "zqy")] == [[], [], ids[2:]]
     wait_for_index(machine, operator)

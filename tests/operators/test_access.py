@@ -34,7 +34,7 @@ def test_the_history_names_an_operator_until_the_token_is_revoked(project):
     for name in ("maëlle", "Mae\u0308lle"):
         with pytest.raises(OperatorError, match="already an operator"):
             operator("operators.add", name=name)
-    with pytest.raises(OperatorError, match="machine's own"):
+    with pytest.raises(OperatorError, match="computer that runs Écluse"):
         project.operator(token=token)("operators.add", name="spare")
     for name in ("Maëlle", "Mae\u0308lle", "Ma\u200bëlle", "Maëlle \u2060"):
         assert project.operator(name=name).hello["operator"].startswith(f"{name} (")
@@ -103,8 +103,9 @@ async def test_a_code_that_came_in_time_waits_for_its_passphrase(project, monkey
 
     project.state.folder.mkdir(parents=True)
     passphrase.store(project.state, "high tide at noon")
-    gate = SimpleNamespace(status=lambda: SimpleNamespace(journal_error=None), look_up=no_named_operators)
-    door = access.Access(SimpleNamespace(state=project.state, gate=gate))
+    lookups = SimpleNamespace(status=lambda: SimpleNamespace(journal_error=None))
+    journal = SimpleNamespace(read=no_named_operators)
+    door = access.Access(SimpleNamespace(state=project.state, lookups=lookups, journal=journal))
     monkeypatch.setattr(access, "elapsed", lambda: 0)
     opened, slow, unopened = (door.issue_code(access.Identity("me", door.local_hash, True)) for _ in range(3))
 

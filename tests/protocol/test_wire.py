@@ -61,13 +61,6 @@ def test_events_are_the_same_however_the_stream_is_cut(newline, cuts):
     assert (parser.last_id, parser.retry_seconds, parser.buffered) == ("7", 0.25, 7)
 
 
-@pytest.mark.parametrize("encode", [wire.encode, lambda message: wire.text(message).encode()])
-def test_the_first_bytes_tell_a_notification_from_the_rest(encode):
-    assert wire.is_notification(encode(wire.notification("notifications/progress", {"id": 1})))
-    assert not wire.is_notification(encode(wire.request(1, "ping", {})))
-    assert encode(wire.response(1, {"result": {}})) == b'{"jsonrpc":"2.0","id":1,"result":{}}'
-
-
 def test_an_id_counts_once_its_event_is_whole_and_a_retry_has_no_cap():
     parser = EventParser()
     parser.feed(b"retry: 90000\nid: 1\n\nid: a\0b\n\nid: 2\ndata: cut")

@@ -18,7 +18,7 @@ class User(Keyboard):
         self.now, self.typed, self.lines, self.unread, self.rings = 0.0, "", [], "", 0
         self._capsys = capsys
         screen = Screen("en")
-        screen.wakeup = lambda: setattr(self, "rings", self.rings + 1)
+        screen.bell = lambda: setattr(self, "rings", self.rings + 1)
 
         def dial(after=None):
             return Operator.local(project.path, project.home, after=after)

@@ -12,7 +12,7 @@ NOT_FOR_PEOPLE = {
     "agents, who get English": """
         gateway/agents/ gateway/bridge/ gateway/files/ gateway/gate/intake.py
         gateway/gate/read.py gateway/gate/sending.py gateway/upstream/link.py
-        gateway/upstream/subscriptions.py gateway/core/ruling.py
+        gateway/upstream/subscriptions.py gateway/core/ruling.py gateway/protocol/wire.py
     """,
     "programs: HTTP errors and Prometheus's help": """
         gateway/protocol/web.py gateway/server/routes.py gateway/server/http.py gateway/operators/pages.py

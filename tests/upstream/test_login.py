@@ -8,6 +8,7 @@ import time
 
 import anyio
 import pytest
+from pydantic import ValidationError
 
 from ecluse.config.model import OAuth
 from ecluse.errors import EcluseError
@@ -181,8 +182,9 @@ async def test_a_published_client_id_is_used_with_its_own_redirect_address(hoste
 
 @pytest.mark.parametrize("path", ["callback", "http://localhost/callback", "/a?b", "@elsewhere.test/"])
 async def test_a_callback_path_is_only_a_path(path):
-    with pytest.raises(ValueError, match="only the path"):
+    with pytest.raises(ValidationError) as refused:
         OAuth(callback_path=path)
+    assert "only the path" in render(refused.value.errors()[0]["ctx"]["error"].message)
 
 
 async def test_a_login_that_fails_says_why_and_keeps_the_old_one(hosted, login):

@@ -187,8 +187,11 @@ def test_a_hand_edit_is_shown_and_neither_it_nor_a_tick_is_lost(project, open_co
     assert written(project)["connections"]["sketch"]["confirm"] is True
 
 
+SURVEYING = ("get_all_actors", "get_actor_details")
+
+
 def test_a_connection_is_added_pinned_shared_out_and_removed(project, open_console):
-    tools = [tool("get_project_info"), *(tool(name) for name in ("spawn", "raze", "save"))]
+    tools = [tool(name) for name in ("get_project_info", *SURVEYING, "spawn", "raze", "save")]
     project.stub("uefn", tools, {"default": {"text": json.dumps({"project_name": "Lagoon"})}})
     args = project.config["connections"].pop("uefn")["args"]
     project.config["profiles"]["narrow"] = {"tools": ["uefn_get*", "uefn_s*"], "deny_tools": ["*_save"]}
@@ -229,7 +232,7 @@ def test_a_connection_is_added_pinned_shared_out_and_removed(project, open_conso
 
     console.go("Agents")
     page.locator(".connection", has_text="bob").click()
-    press(button(sheet, "Tools: 2 of 4"))
+    press(button(sheet, "Tools: 4 of 6"))
     search = sheet.get_by_role("searchbox")
     search.press_sequentially("raze\n")
     expect(sheet.locator(".tool-choice code")).to_have_text(["uefn_raze"])
@@ -247,7 +250,7 @@ def test_a_connection_is_added_pinned_shared_out_and_removed(project, open_conso
     expect(console.connection("uefn", "Health").locator(".facts .chip")).to_have_text("narrow (read-only)")
     console.go("Agents")
     given = {name for name in project.agent("bob").tools() if name.startswith("uefn")}
-    assert given == {"uefn_get_project_info", "uefn_raze", "uefn_save"}
+    assert given == {f"uefn_{name}" for name in ("get_project_info", *SURVEYING, "raze", "save")}
 
     button(sheet, "Remove the agent").click()
     second_half_on(button(sheet, "Confirm the removal"))
