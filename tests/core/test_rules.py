@@ -96,6 +96,7 @@ def test_the_core_has_no_io_and_no_clock():
         "itertools",
         "json",
         "pydantic",
+        "pydantic_core",
         "re",
         "typing",
     }
