@@ -7,7 +7,7 @@ import anyio
 
 from .config.connectors import load_connector, load_connectors
 from .config.differences import version_of
-from .config.edit import Changes, Edit, prepare_edit, save_switches
+from .config.edit import Changes, ConfigEdit, prepare_edit, save_switches
 from .config.errors import ChangedUnseen
 from .config.load import load_config
 from .config.model import Config, Connection
@@ -82,7 +82,7 @@ class Project:
             await self._apply(config, connectors)
             return self.restart_needed
 
-    async def save(self, edit: Edit, secrets: Mapping[str, str]) -> None:
+    async def save(self, edit: ConfigEdit, secrets: Mapping[str, str]) -> None:
         """Write and apply an edit of the accepted config. Rule files that it does not name stay unread."""
         async with self._changing:
             if version_of(edit.before) != version_of(self.accepted):
@@ -96,7 +96,7 @@ class Project:
         await self.gate.reconfigure(self.config, connectors)
         await anyio.to_thread.run_sync(self.state.end_other_tokens, config.agents)
 
-    def _write(self, edit: Edit, secrets: Mapping[str, str]) -> None:
+    def _write(self, edit: ConfigEdit, secrets: Mapping[str, str]) -> None:
         """Both the file and the new secrets that it names, or neither. Two saves may pick the same names."""
         self.vault.revealed.update(secrets.values())
         try:

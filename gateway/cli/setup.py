@@ -68,7 +68,7 @@ def connect(
     from ..setup.clients import find_client
     from ..setup.connect import Wishes, plan_connect
     from ..setup.dialogue import Dialogue
-    from ..setup.survey import Survey
+    from ..setup.findings import Findings
 
     path = find_config(config)
     dialogue = Dialogue(yes, dry_run)
@@ -77,10 +77,10 @@ def connect(
     if (where := (scope or "").strip().lower()) not in scopes:
         raise EcluseError(Message("setup.bad_scope", scope=str(scope)))
 
-    def survey() -> Survey:
-        return Survey(known, load_config(path), locate(path, find_home(home)))
+    def findings() -> Findings:
+        return Findings(known, load_config(path), locate(path, find_home(home)))
 
-    found = survey()
+    found = findings()
     wishes = Wishes((agent or "").strip() or None, scopes[where], start, prompt_off=True)
     if client_prompt is not None:
         prompt_off = not client_prompt
@@ -91,17 +91,17 @@ def connect(
     elif known.own_prompt or not dialogue.can_ask:
         prompt_off = True
     else:
-        plan_connect(survey(), wishes, {})  # a mistake is reported before any question
+        plan_connect(findings(), wishes, {})  # a mistake is reported before any question
         prompt_off = dialogue.offer(Message("setup.ask_prompt_off", client=known.title), True, True)
     wishes = wishes._replace(prompt_off=prompt_off)
 
     nothing = Message("setup.already_connected", client=known.title)
-    if not (plan := dialogue.agree(lambda: plan_connect(survey(), wishes, {}), nothing)):
+    if not (plan := dialogue.agree(lambda: plan_connect(findings(), wishes, {}), nothing)):
         return
     if start and (names := tuple(dict.fromkeys(plan.to_try))):
         say(Message("setup.trying", names=names))
         trials = trial.try_connections(found.config, Vault(found.state), names)
-        plan = dialogue.show_difference(plan, plan_connect(survey(), wishes, trials))
+        plan = dialogue.show_difference(plan, plan_connect(findings(), wishes, trials))
     dialogue.apply(plan, nothing)
 
 

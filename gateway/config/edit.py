@@ -25,7 +25,7 @@ Changes = Mapping[Keys, Any]
 HEADER_KEYS = 2
 
 
-class Edit(NamedTuple):
+class ConfigEdit(NamedTuple):
     """One that is valid, and not yet saved."""
 
     original: bytes
@@ -37,14 +37,14 @@ class Edit(NamedTuple):
         _write(self.before.path, self.original, self.edited)
 
 
-def prepare_edit(path: Path, version: str, changes: Changes) -> Edit:
+def prepare_edit(path: Path, version: str, changes: Changes) -> ConfigEdit:
     original = read_file(path)
     before = config_from(parse_toml(original, path), path)
     if version_of(before) != version:
         raise ChangedUnseen
     edited = _edited(original, path, changes)
     try:
-        return Edit(original, edited, before, config_from(parse_toml(edited, path), path))
+        return ConfigEdit(original, edited, before, config_from(parse_toml(edited, path), path))
     except Mistake as mistake:
         raise BadSetting(about(dotted(mistake.location), text=mistake.advice)) from None
 

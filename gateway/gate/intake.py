@@ -88,7 +88,9 @@ class Intake:
         for other in memory.identical_to(call) if call.mutating else ():
             if not other.call.finished and not call.twin:
                 call = call.changed(twin=other.call.id)
-        return memory.add(call, request.params), connection
+        tracked = memory.add(call, request.params)
+        tracked.found = found
+        return tracked, connection
 
     def _past_a_limit(self, call: Call) -> Outcome | None:
         memory, limits = self._memory, self._memory.limits

@@ -10,6 +10,7 @@ import anyio
 
 from ..config.model import Config
 from ..core.calls import Call
+from ..core.classify import Classification
 from ..core.message import Message
 from ..core.rules import AgentState
 from ..journal.batch import Batch
@@ -34,6 +35,8 @@ class Machine(NamedTuple):
 class TrackedCall(Pending):
     """A call that is unfinished, or whose answer its agent has not had."""
 
+    found: Classification | None = None
+    """As it was last classified."""
     reply: Reply | None = None
     stalled: Message | None = None
     """Why the journal would not start it just now, though it is still queued."""

@@ -63,11 +63,8 @@ class Read(CallSender):
 
     async def run(self) -> None:
         try:
-            with self.tracked.interruptible():
-                while self.call.state == "queued":
-                    await self._wait_and_start()
-                if self.call.state == "running":
-                    finish(self._memory, self.tracked, await self.send(self.tracked.params))
+            if outcome := await self._send_unless_interrupted():
+                finish(self._memory, self.tracked, outcome)
         except NotSent as error:
             self._end_unsent(self.unsent_outcome(error))
         except Exception as error:
@@ -77,6 +74,14 @@ class Read(CallSender):
             finish(self._memory, self.tracked, unanswered(self.call, "cut", detail))
         finally:
             self.turn.release()
+
+    async def _send_unless_interrupted(self) -> Outcome | None:
+        with self.tracked.interruptible():
+            while self.call.state == "queued":
+                await self._wait_and_start()
+            if self.call.state == "running":
+                return await self.send(self.tracked.params)
+        return None
 
     async def _wait_and_start(self) -> None:
         """It starts only while its agent waits. Rules that tighten meanwhile end it, through `sweep`."""

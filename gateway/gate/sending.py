@@ -204,7 +204,8 @@ class CallSender(Sender):
         tool = connection.catalog.tools.get(self.call.upstream_tool)
         if tool is None or not tool.listed:
             raise NotSent(Message("gate.tool_gone"))
-        return tool.digest, connection.classify(tool.upstream_name, self.arguments)
+        self.tracked.found = connection.classify(tool.upstream_name, self.arguments)
+        return tool.digest, self.tracked.found
 
     def check(self) -> None:
         if self.call.state != "running":
@@ -223,7 +224,7 @@ class CallSender(Sender):
         if tool and tool.wants_headers and self.turn.link.version == wire.MODERN:
             headers = argument_headers(tool.definition.get("inputSchema"), arguments)
         try:
-            silence = connection.classify(name, arguments).timeout_seconds
+            silence = (self.tracked.found or connection.classify(name, arguments)).timeout_seconds
             reply = await self.converse("tools/call", {**params, "name": name}, silence, headers)
             outcome = self._understand(reply, arguments)
         except NotSent as error:

@@ -1,13 +1,28 @@
 """What the journal asks of a database."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..core.message import Message
 from ..errors import EcluseError
 
 Row = tuple[Any, ...]
 Query = tuple[str, Sequence[Any]]
+
+
+class Insert(NamedTuple):
+    """Where rows go. Each engine has its own way to take many in one statement."""
+
+    table: str
+    columns: tuple[str, ...]
+    if_absent: bool = False
+
+    def sql(self, source: str) -> str:
+        ending = " ON CONFLICT DO NOTHING" if self.if_absent else ""
+        return f"INSERT INTO {self.table} ({', '.join(self.columns)}) {source}{ending}"
+
+    def for_rows(self, count: int) -> str:
+        return self.sql("VALUES " + ", ".join([f"({', '.join('?' * len(self.columns))})"] * count))
 
 
 class JournalError(EcluseError):
@@ -46,7 +61,8 @@ class Engine(Protocol):
     def write(self, sql: str, params: Sequence[Any] = ()) -> None:
         """Inside a transaction. It may be held back until the next `run` or `commit`, and fail there."""
 
-    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
+    def insert(self, into: Insert, rows: Sequence[Sequence[Any]]) -> None:
+        """Inside a transaction, it may be held back as a `write` is."""
 
     def commit(self) -> None: ...
 

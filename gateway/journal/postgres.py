@@ -17,8 +17,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from ..core.message import Message
-from .engine import BadStatement, JournalError, Query, Row
-from .mark import Mark
+from .engine import BadStatement, Insert, JournalError, Query, Row
+from .high_water import HighWater
 
 # The driver logs each pipeline that a lost connection cuts short. The journal tells of the loss itself.
 logging.getLogger("psycopg").setLevel(logging.ERROR)
@@ -49,7 +49,8 @@ EVICT = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))"""
 # A live gateway renews its lease each second at least.
 HEARTBEAT_WAIT_SECONDS = 3
-_PLAIN_INSERT = re.compile(r"INSERT INTO (\w+) \(([\w, ]+)\) VALUES \([?, ]+\)( ON CONFLICT DO NOTHING)?")
+
+Statement = tuple[str | Insert, Sequence[Any]]
 
 
 def schema_name(project_id: str) -> str:
@@ -98,19 +99,19 @@ def _storable(params: Sequence[Any]) -> list[Any]:
     return [value.replace("\0", "␀") if isinstance(value, str) else value for value in params]
 
 
-def _as_one_insert(insert: re.Match[str], rows: list[list[Any]]) -> tuple[str, list[str]]:
+def _as_one_insert(into: Insert, rows: list[list[Any]]) -> tuple[str, list[str]]:
     """One statement with one value. Sent row by row, a batch of records holds the project far longer."""
-    table, columns, ending = insert.groups("")
-    names = columns.split(", ")
-    records = json.dumps([dict(zip(names, row, strict=True)) for row in rows], ensure_ascii=False)
-    source = f"json_populate_recordset(NULL::{table}, %s)"
-    return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}{ending}", [records]
+    records = json.dumps([dict(zip(into.columns, row, strict=True)) for row in rows], ensure_ascii=False)
+    source = f"SELECT {', '.join(into.columns)} FROM json_populate_recordset(NULL::{into.table}, %s)"
+    return into.sql(source), [records]
 
 
-def _queue(cursor: psycopg.Cursor[Row], sql: str, rows: list[list[Any]]) -> None:
+def _queue(cursor: psycopg.Cursor[Row], sql: str | Insert, rows: list[list[Any]]) -> None:
     try:
-        if len(rows) > 1 and (insert := _PLAIN_INSERT.fullmatch(sql)):
-            cursor.execute(*_as_one_insert(insert, rows))
+        if isinstance(sql, Insert) and len(rows) > 1:
+            cursor.execute(*_as_one_insert(sql, rows))
+        elif isinstance(sql, Insert):
+            cursor.execute(_spelt(sql.for_rows(1)), rows[0])
         elif len(rows) > 1:
             cursor.executemany(_spelt(sql), rows)
         elif rows[0]:
@@ -124,7 +125,7 @@ def _queue(cursor: psycopg.Cursor[Row], sql: str, rows: list[list[Any]]) -> None
         raise BadStatement(error) from error
 
 
-def _send(db: psycopg.Connection[Row], queries: Sequence[Query]) -> list[list[Row]]:
+def _send(db: psycopg.Connection[Row], queries: Sequence[Statement]) -> list[list[Row]]:
     """All in one round trip. A run of writes that share their SQL gives no rows."""
     cursors = []
     with db.pipeline() if len(queries) > 1 else nullcontext():
@@ -139,7 +140,7 @@ class PostgresEngine:
     shared = True
 
     def __init__(self, url: str, project_id: str, machine_id: str, local_journal: Path) -> None:
-        self._mark = Mark(local_journal)
+        self._mark = HighWater(local_journal)
         self._url = url
         self._machine_id = machine_id
         self._label = f"ecluse {machine_id}"
@@ -147,14 +148,14 @@ class PostgresEngine:
         self._db: psycopg.Connection[Row] | None = None
         self._in_transaction = False
         self._announces = False
-        self._held_back: list[Query] = []
+        self._held_back: list[Statement] = []
 
     def _connection(self) -> psycopg.Connection[Row]:
         if self._db is None or (self._db.closed and not self._in_transaction):
             self._db = _connect(self._url, self._schema, self._label)
         return self._db
 
-    def _execute(self, *queries: Query, in_doubt: bool = False) -> list[list[Row]]:
+    def _execute(self, *queries: Statement, in_doubt: bool = False) -> list[list[Row]]:
         """Outside a transaction, a connection that a restart has closed is replaced once."""
         queries, self._held_back = (*self._held_back, *queries), []
         try:
@@ -246,8 +247,8 @@ class PostgresEngine:
         self._announces |= sql.startswith("UPDATE project SET seq")
         self._held_back.append((sql, params))
 
-    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        self._held_back += [(sql, row) for row in rows]
+    def insert(self, into: Insert, rows: Sequence[Sequence[Any]]) -> None:
+        self._held_back += [(into, row) for row in rows]
         if not self._in_transaction:
             self._execute()
 

@@ -10,11 +10,11 @@ from ..core.evidence import Evidence, Snapshot
 from ..core.message import Message
 from ..core.rules import AgentState
 from ..errors import NotFound
-from .engine import Engine, Row
+from .engine import Engine, Insert, Row
 from .payloads import PayloadFiles
 
 COLUMNS = ", ".join(Call._fields)
-INSERT = f"INSERT INTO calls (n, {COLUMNS}) VALUES (?{', ?' * len(Call._fields)})"
+INTO_CALLS = Insert("calls", ("n", *Call._fields))
 BLOCKS = "state = 'unknown' AND locks AND inspection IS NULL"
 NEVER_SENT = "(state IN ('refused', 'cancelled') OR COALESCE(reason, '') = 'not_sent')"
 # A call belongs to the time when it was sent.

@@ -1,7 +1,6 @@
 """The journal's default engine: one file in the state folder."""
 
 import os
-import re
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -13,8 +12,8 @@ from typing import Any
 
 from ..core.message import Message
 from ..errors import cause_of
-from .engine import BadStatement, JournalError, Query, Row
-from .mark import Mark
+from .engine import BadStatement, Insert, JournalError, Query, Row
+from .high_water import HighWater
 
 BUSY_SECONDS = 2
 # A commit changes a few bytes in each of a dozen pages, and syncs them whole.
@@ -24,14 +23,7 @@ WORTH_COMPACTING_BYTES = 4 * 1024 * 1024
 # Python lets go of its interpreter several times for each statement, and the event loop pays for each
 # hand-over. So rows that follow each other go in one statement, of one of these few sizes.
 ROWS_AT_ONCE = (32, 8, 2, 1)
-_ONE_ROW = re.compile(r"(INSERT .*? VALUES )(\([?, ]+\))(.*)")
-
-
-@lru_cache(maxsize=256)
-def _for_rows(sql: str, count: int) -> str | None:
-    """The same INSERT for `count` rows. `None` for any other statement."""
-    found = _ONE_ROW.fullmatch(sql)
-    return found and found[1] + ", ".join([found[2]] * count) + found[3]
+_for_rows = lru_cache(Insert.for_rows)
 
 
 class SqliteEngine:
@@ -44,9 +36,9 @@ class SqliteEngine:
         self._files: dict[str, os.stat_result] = {}
         self._identity: Row | None = None
         self._suspect = False
-        self._insert = ""
+        self._into = Insert("", ())
         self._held_back: list[Sequence[Any]] = []
-        self._mark = Mark(path)
+        self._mark = HighWater(path)
         try:
             if not path.exists():
                 path.touch(mode=0o600)
@@ -132,31 +124,26 @@ class SqliteEngine:
             raise self._fault(error) from error
 
     def write(self, sql: str, params: Sequence[Any] = ()) -> None:
-        if sql != self._insert:
+        self.run(sql, params)
+
+    def insert(self, into: Insert, rows: Sequence[Sequence[Any]]) -> None:
+        if into is not self._into:
             self._insert_held_back()
-        if _for_rows(sql, 1):
-            self._insert = sql
-            self._held_back.append(params)
-        else:
-            self.run(sql, params)
+        self._into = into
+        self._held_back += rows
 
     def _insert_held_back(self) -> None:
         rows, self._held_back = self._held_back, []
         try:
             for count in ROWS_AT_ONCE:
-                while len(rows) >= count and (sql := _for_rows(self._insert, count)):
-                    self.run(sql, list(chain.from_iterable(rows[:count])))
+                while len(rows) >= count:
+                    self.run(_for_rows(self._into, count), list(chain.from_iterable(rows[:count])))
                     del rows[:count]
         except (JournalError, BadStatement):
             raise
         except Exception as error:
             # Else it would pass for a fault of the job at hand, and others would commit without their rows.
             raise BadStatement(error) from error
-
-    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        for row in rows:
-            self.write(sql, row)
-        self._insert_held_back()
 
     def commit(self) -> None:
         self._insert_held_back()

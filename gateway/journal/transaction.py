@@ -7,13 +7,13 @@ from typing import Any
 
 from ..core.calls import Call
 from ..core.rules import AgentState
-from .engine import Engine, Query
+from .engine import Engine, Insert, Query
 from .payloads import INLINE_BYTES, ORDINARY, RECEIPT, SMALL_ARGUMENTS, PayloadFiles
 from .records import (
     AGENT_STATES,
     COLUMNS,
     EVENTS,
-    INSERT,
+    INTO_CALLS,
     LOCKED,
     OPEN,
     REPEATED,
@@ -30,16 +30,14 @@ KEPT_EVENTS = 100_000
 EVENTS_AT_ONCE = 1000
 REPLACED_PAYLOADS = ("preview", "survey", "last_survey")
 PAYLOAD_SIZE = "COALESCE(size, length(body), 0)"  # Format 1 kept no sizes.
-INSERT_PAYLOAD = (
-    "INSERT INTO payloads (call_id, kind, body, size, worth) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-)
+INTO_PAYLOADS = Insert("payloads", ("call_id", "kind", "body", "size", "worth"), if_absent=True)
+INTO_EVENTS = Insert("events", ("seq", "type", "subject", "state", "reason"))
 # What a search looks in, of the columns that change.
 SEARCHED = {"note", "inspection", "evidence"}
 INDEX_AGAIN = (
     "INSERT INTO search_backlog SELECT n, FALSE FROM calls "
     "WHERE id = ? AND n <= (SELECT indexed_to FROM search_progress) ON CONFLICT DO NOTHING"
 )
-INSERT_EVENT = "INSERT INTO events (seq, type, subject, state, reason) VALUES (?, ?, ?, ?, ?)"
 
 
 class Transaction(Records):
@@ -74,12 +72,13 @@ class Transaction(Records):
     ) -> "Transaction":
         """Across a network, what decisions ask is fetched ahead, with the calls that they are `about`.
 
-        Otherwise the running calls are as the `previous` transaction committed them, if none came between.
+        Otherwise it is as the `previous` transaction committed it, if no event came between.
         """
         if not engine.shared:
             tx = cls(engine, files, *engine.begin(durable))
             if previous and previous.seq == tx.seq:
                 tx._as_stored = previous._as_stored
+                tx._agent_states, tx._locked = previous._agent_states, previous._locked
             return tx
         queries: list[Query] = [(AGENT_STATES, ()), (LOCKED, ()), (EVENTS, (seen, EVENTS_AT_ONCE))]
         queries.append((f"SELECT {COLUMNS} FROM calls WHERE id = ANY(?)", (list(about),)))
@@ -111,6 +110,10 @@ class Transaction(Records):
     def _write(self, sql: str, params: Sequence[Any] = ()) -> None:
         self.writes += 1
         self._engine.write(sql, params)
+
+    def _insert(self, into: Insert, row: Sequence[Any]) -> None:
+        self.writes += 1
+        self._engine.insert(into, [row])
 
     def announce(self, type: str, subject: str | None = None) -> None:
         self.writes += 1
@@ -155,7 +158,7 @@ class Transaction(Records):
         if before := self._as_stored.get(call.id):
             self._update(before, call)
         else:
-            self._write(INSERT, (self.seq, *to_row(call)))
+            self._insert(INTO_CALLS, (self.seq, *to_row(call)))
         self._as_stored[call.id] = call
         self._absent.discard(call.id)
         return call
@@ -188,7 +191,7 @@ class Transaction(Records):
         self, call_id: str, kind: str, body: str | None, size: int, worth: int = ORDINARY
     ) -> None:
         self.bytes_attached += size
-        self._write(INSERT_PAYLOAD, (call_id, kind, body, size, worth))
+        self._insert(INTO_PAYLOADS, (call_id, kind, body, size, worth))
 
     def detach(self, call_id: str, kind: str) -> None:
         self._delete_payloads("call_id = ? AND kind = ?", (call_id, kind))
@@ -240,6 +243,7 @@ class Transaction(Records):
 
     def count_tokens(self, counts: Mapping[str, int]) -> None:
         for agent, tokens in counts.items():
+            self._agent_states = None
             self._write(
                 "INSERT INTO agents (name, tokens) VALUES (?, ?) "
                 "ON CONFLICT (name) DO UPDATE SET tokens = agents.tokens + excluded.tokens",
@@ -279,7 +283,7 @@ class Transaction(Records):
         self._as_stored = {id: call for id, call in self._as_stored.items() if call.state == "running"}
         if not (self.made or self.bytes_attached):
             return
-        self._engine.run_many(INSERT_EVENT, [made[:5] for made in self.made])
+        self._engine.insert(INTO_EVENTS, [made[:5] for made in self.made])
         sql = "UPDATE project SET seq = ?, payload_bytes = payload_bytes + ?"
         self._engine.write(sql, (self.seq, self.bytes_attached))
         if self.seq // 256 != (self.seq - len(self.made)) // 256:

@@ -250,7 +250,7 @@ class Dismiss(GetCall, method="calls.dismiss", gives=shapes.Call):
         return tx.save(call.changed(alert=False)) if call.alert else call
 
 
-class Survey(GetCall, method="calls.survey", gives=shapes.Call, may_last=True):
+class SurveyAgain(GetCall, method="calls.survey", gives=shapes.Call, may_last=True):
     """Look again at what a call with an unknown result has changed."""
 
     async def run(self, project: Project, caller: Caller) -> Json:

@@ -10,7 +10,7 @@ import anyio
 from pydantic import Field, model_validator
 
 from ..config.differences import Difference, differences, version_of
-from ..config.edit import Edit, Keys, prepare_edit
+from ..config.edit import ConfigEdit, Keys, prepare_edit
 from ..config.errors import BadSetting, ChangedUnseen, ConfigError
 from ..config.load import load_config
 from ..config.model import Config
@@ -136,7 +136,7 @@ def _at(table: Any, keys: Keys) -> Any:
 
 
 class _Prepared(NamedTuple):
-    edit: Edit
+    edit: ConfigEdit
     secrets: dict[str, str]
     """Those that were typed in clear, by the names that the file now has in their place."""
 
@@ -161,7 +161,7 @@ def _prepare(project: Project, asked: Changes) -> _Prepared:
     return _Prepared(edit, secrets)
 
 
-def _refuse_keys_as_names(edit: Edit) -> None:
+def _refuse_keys_as_names(edit: ConfigEdit) -> None:
     """Only values can be kept out of the project folder."""
     for connection, settings in edit.after.connections.items():
         for table, usual in ENTRY_NAMES.items():
@@ -172,7 +172,7 @@ def _refuse_keys_as_names(edit: Edit) -> None:
                     raise BadSetting(Message(f"settings.{table}_wrong"))
 
 
-def _secrets_moved_out(project: Project, edit: Edit, secrets: dict[str, str]) -> dict[Keys, Any]:
+def _secrets_moved_out(project: Project, edit: ConfigEdit, secrets: dict[str, str]) -> dict[Keys, Any]:
     """The further changes that keep them out of the project folder. Untouched keys stay as they are."""
     used = {name for each in edit.after.connections.values() for name in variables_of(each)}
 

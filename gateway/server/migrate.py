@@ -20,13 +20,13 @@ from ..home.state import StateFolder
 from ..journal.engine import Engine, Row
 from ..journal.opening import MIGRATING, connector, join, open_engines, open_sqlite, remember, remembered
 from ..journal.payloads import PayloadFiles
-from ..journal.records import COLUMNS, INSERT, JournalEvent, Records, from_row, to_row
-from ..journal.transaction import INSERT_PAYLOAD, PAYLOAD_SIZE, Transaction
+from ..journal.records import COLUMNS, INTO_CALLS, JournalEvent, Records, from_row, to_row
+from ..journal.transaction import INTO_PAYLOADS, PAYLOAD_SIZE, Transaction
 
 PAGE = 200
 LOCK_SECONDS = 1
 
-_INSERT = f"{INSERT} ON CONFLICT (id) DO NOTHING"
+INTO_COPIES = INTO_CALLS._replace(if_absent=True)
 # SQLite gives these back as numbers.
 _FLAGS = [name for name, kind in Call.__annotations__.items() if kind is bool]
 
@@ -68,7 +68,8 @@ class _Copy:
             recover(tx, self._rules)
         last = 0
         while rows := self._take("n > ?", last):
-            self._target.run_many(_INSERT, [(n, *to_row(call)) for n, call in map(self._renumbered, rows)])
+            copies = [(n, *to_row(call)) for n, call in map(self._renumbered, rows)]
+            self._target.insert(INTO_COPIES, copies)
             last = rows[-1][0]
             self._moved.calls += len(rows)
             progress(self._moved.calls, total)
@@ -128,7 +129,7 @@ class _Copy:
             f"SELECT call_id, kind, body, size, worth FROM payloads WHERE call_id IN (SELECT id {page})",
             [value],
         ):
-            self._target.run_many(INSERT_PAYLOAD, payloads)
+            self._target.insert(INTO_PAYLOADS, payloads)
         return self._source.run(f"SELECT n, {COLUMNS} {page}", [value])
 
     def _renumbered(self, row: Row) -> tuple[int, Call]:
@@ -149,7 +150,7 @@ class _Copy:
             tx.seq += 1
             if call.blocks:
                 call = call._replace(unknown_seq=tx.seq)
-            self._target.run(_INSERT, (n, *to_row(call)))
+            self._target.insert(INTO_COPIES, [(n, *to_row(call))])
             tx.made.append(JournalEvent(tx.seq, "call", call.id, call.state, call.reason, call))
             if call.state in ("running", "unknown"):
                 recover(tx, self._rules)

@@ -21,9 +21,9 @@ from .clients.effective import ToolLimits
 from .clients.layout import Place, Scope
 from .direct_entries import DirectEntries, apply_edit
 from .entries import CLAUDE_RULE, MARGIN_SECONDS, SERVER_NAME, gateway_options, names_config
+from .findings import ALLOW_RULES, Findings, too_many_tools
 from .plan import Plan, end_tokens_of_removed_agents, reload_gateway
 from .settings import Settings
-from .survey import ALLOW_RULES, Survey, too_many_tools
 from .trial import Trial
 
 DAY_SECONDS = 86400
@@ -36,27 +36,27 @@ class Wishes(NamedTuple):
     prompt_off: bool
 
 
-def plan_connect(survey: Survey, wishes: Wishes, trials: Mapping[str, Trial]) -> Plan:
-    return _Connecting(survey, wishes, trials).make_plan()
+def plan_connect(findings: Findings, wishes: Wishes, trials: Mapping[str, Trial]) -> Plan:
+    return _Connecting(findings, wishes, trials).make_plan()
 
 
 class _Connecting:
-    def __init__(self, survey: Survey, wishes: Wishes, trials: Mapping[str, Trial]) -> None:
-        self.survey, self.wishes, self.trials = survey, wishes, trials
-        self.client, self.config = survey.client, survey.config
-        self.layout, self.files = survey.layout, survey.files
+    def __init__(self, findings: Findings, wishes: Wishes, trials: Mapping[str, Trial]) -> None:
+        self.findings, self.wishes, self.trials = findings, wishes, trials
+        self.client, self.config = findings.client, findings.config
+        self.layout, self.files = findings.layout, findings.files
         self.plan = Plan(apply=self._apply)
         self.covered = [
             (server, match)
-            for server, match in survey.direct
+            for server, match in findings.direct
             if match and not server.place.shared and not server.obstacle
         ]
-        self.agent_name = wishes.agent or survey.agent() or self.client.name
+        self.agent_name = wishes.agent or findings.agent() or self.client.name
 
     def make_plan(self) -> Plan:
         agent = self.config.agents.get(self.agent_name) or self._add_agent()
-        direct = DirectEntries(self.survey, self.plan, agent.profile, self.trials)
-        place, home = self._place(direct.loses_a_user_entry()), self.survey.state.home
+        direct = DirectEntries(self.findings, self.plan, agent.profile, self.trials)
+        place, home = self._place(direct.loses_a_user_entry()), self.findings.state.home
         options = ["--agent", self.agent_name, "--config", str(self.config.path), "--home", str(home)]
         direct.take_out()
         self._carry_file_rules(agent.profile)
@@ -89,11 +89,11 @@ class _Connecting:
 
     def _new_profile(self) -> dict[str, object]:
         """Under a new name, a client may do no more than under the one that it had."""
-        if earlier := self.survey.agent():
+        if earlier := self.findings.agent():
             return self.files[self.config.path].table(("profiles", self.config.agents[earlier].profile))
         if reached := list(dict.fromkeys(match.connection for _, match in self.covered)):
             return {"connections": reached}
-        unwanted = [*self.survey.off, *(each for each in self.survey.direct if each[0].obstacle)]
+        unwanted = [*self.findings.off, *(each for each in self.findings.direct if each[0].obstacle)]
         withheld = {match.connection for _, match in unwanted if match}
         others = [name for name in self.config.connections if name not in withheld]
         return {"connections": others if withheld else ["*"]}
@@ -101,10 +101,10 @@ class _Connecting:
     def _place(self, lost_everywhere: bool) -> Place:
         """Where the client had a server in every folder, it gets the gateway in every folder."""
         title = self.client.title
-        earlier = [place.scope for place, _, _ in self.survey.gateways]
+        earlier = [place.scope for place, _, _ in self.findings.gateways]
         scope: Scope = "user" if lost_everywhere else [*earlier, self.client.scope][0]
         everywhere = self.layout.place("user")
-        other_project = self.survey.others.get(everywhere) if everywhere else None
+        other_project = self.findings.others.get(everywhere) if everywhere else None
         if other_project and self.layout.place("project"):
             scope = "project"  # That project keeps its entry, and the two work side by side.
         place = self.layout.place(self.wishes.scope or scope)
@@ -139,7 +139,7 @@ class _Connecting:
         return sorted({name for name, _ in REFERENCE.findall(" ".join(texts))})
 
     def _put_entry(self, place: Place, options: list[str], timeout: float) -> None:
-        for other, name, _ in self.survey.gateways:
+        for other, name, _ in self.findings.gateways:
             if (other.path, other.keys, name) != (place.path, place.keys, SERVER_NAME):
                 self.files[other.path].delete((*other.keys, name))
                 self.plan.add(other.path, Message("setup.removes_earlier_entry", name=name))
@@ -149,7 +149,7 @@ class _Connecting:
         no_prompt = self.client.no_prompt
         if self.wishes.prompt_off:
             written |= no_prompt
-        elif place.scope == "project" and self.survey.others:
+        elif place.scope == "project" and self.findings.others:
             written |= self.client.keeps_prompt
         kept = {}
         if names_config(gateway_options(old), self.config.path):
@@ -158,7 +158,7 @@ class _Connecting:
                 written["env_vars"] += [name for name in old["env_vars"] if name not in written["env_vars"]]
             if "--mode" in old["args"]:
                 written["args"] += old["args"][old["args"].index("--mode") :][:2]
-        elif old is not None and (place, SERVER_NAME) not in [each[:2] for each in self.survey.stranded]:
+        elif old is not None and (place, SERVER_NAME) not in [each[:2] for each in self.findings.stranded]:
             other_server = (gateway_options(old) or {}).get("config") or Message("setup.another_server")
             self.plan.note(Message("setup.entry_replaced", path=str(place.path), other=other_server))
         if kept | written != old:
@@ -168,8 +168,8 @@ class _Connecting:
             )
             for key, value in written.items():
                 self.plan.add(place.path, verbatim(f"    {key}: {json.dumps(value, ensure_ascii=False)}"))
-        for edit in self.survey.effective.admit_gateway(written):
-            if apply_edit(self.survey, edit):
+        for edit in self.findings.effective.admit_gateway(written):
+            if apply_edit(self.findings, edit):
                 self.plan.add(edit.path, Message("setup.admits_gateway", key=".".join(edit.keys)))
 
     def _put_hooks(self, place: Place, options: list[str]) -> None:
@@ -184,7 +184,7 @@ class _Connecting:
         def is_replaced(words: list[str]) -> bool:
             """The user's file has a hook for each of their projects."""
             config = entries.options_of(words).get("config", "")
-            is_gone = not os.path.exists(config) or Path(config) == self.survey.others.get(place)
+            is_gone = not os.path.exists(config) or Path(config) == self.findings.others.get(place)
             return not everywhere or is_ours(words) or is_gone
 
         for path in dict.fromkeys(self.layout.hooks.values()):
@@ -214,7 +214,7 @@ class _Connecting:
             return
         if self.client.name == "claude-code":
             self._set_allow_rule(scope)
-        if reason := self.survey.effective.needs_own_prompt():
+        if reason := self.findings.effective.needs_own_prompt():
             self.plan.note(
                 Message("setup.prompt_goes" if prompt_off else "setup.prompt_stays", reason=reason)
             )
@@ -241,7 +241,9 @@ class _Connecting:
 
     def _carry_file_rules(self, profile: str) -> None:
         """The file tools know none of a client's rules on files. Said once: the user may give them back."""
-        if self.survey.gateways or not (rules := tuple(dict.fromkeys(self.survey.effective.file_rules()))):
+        if self.findings.gateways or not (
+            rules := tuple(dict.fromkeys(self.findings.effective.file_rules()))
+        ):
             return
         tools = ["fs_write", "fs_edit"]
         if any(rule.lower().startswith("read") for rule in rules):
@@ -253,7 +255,7 @@ class _Connecting:
                 self.plan.note(Message("setup.file_rules_kept", client=self.client.title, rules=rules))
 
     def _name_losses(self, profile: str, grant: Grant) -> None:
-        effective, title = self.survey.effective, self.client.title
+        effective, title = self.findings.effective, self.client.title
         if effective.has_unseen_settings and self.covered:
             self.plan.note(Message("setup.unseen_settings", client=title, profile=profile))
         if self.client.most_tools:
@@ -269,10 +271,10 @@ class _Connecting:
         for path in (place.path, self.layout.hook_file(place.scope)) if self.client.needs_plain_utf8 else ():
             if path and self.files[path].save_as_plain_utf8():
                 self.plan.add(path, Message("setup.saves_as_utf8", client=self.client.title))
-        self.plan.notes += self.survey.oddities()
+        self.plan.notes += self.findings.oddities()
 
     def _apply(self) -> list[Message]:
-        state, name = self.survey.state, self.client.name
+        state, name = self.findings.state, self.client.name
         self.client.check_closed()
         end_tokens_of_removed_agents(state, self.config)
         changed = self.files.changed()

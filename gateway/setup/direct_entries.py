@@ -4,18 +4,18 @@ from collections.abc import Mapping
 
 from ..core.message import Message
 from .carry import Carrier
-from .clients.effective import Edit
+from .clients.effective import Setting
 from .clients.layout import Place
+from .findings import Findings, shared_advice
 from .plan import Plan
 from .recognise import EDITORS, Match
 from .servers import Server
-from .survey import Survey, shared_advice
 from .trial import Trial
 
 
-def apply_edit(survey: Survey, edit: Edit) -> bool:
+def apply_edit(findings: Findings, edit: Setting) -> bool:
     """False if the file already had it."""
-    file = survey.files[edit.path]
+    file = findings.files[edit.path]
     steps = len(file.steps)
     (file.append if edit.item else file.set)(edit.keys, edit.value)
     return len(file.steps) > steps
@@ -24,10 +24,10 @@ def apply_edit(survey: Survey, edit: Edit) -> bool:
 class DirectEntries:
     """A connection without a trial is taken to work."""
 
-    def __init__(self, survey: Survey, plan: Plan, profile: str, trials: Mapping[str, Trial]) -> None:
-        self._survey, self._plan, self._profile, self._trials = survey, plan, profile, trials
-        self._carrier = Carrier(survey.files[survey.config.path], plan, survey.client.title, profile)
-        self._given = self._carrier.profile().grant(survey.config.connections).connections
+    def __init__(self, findings: Findings, plan: Plan, profile: str, trials: Mapping[str, Trial]) -> None:
+        self._survey, self._plan, self._profile, self._trials = findings, plan, profile, trials
+        self._carrier = Carrier(findings.files[findings.config.path], plan, findings.client.title, profile)
+        self._given = self._carrier.profile().grant(findings.config.connections).connections
 
     def take_out(self) -> None:
         for server, match in self._survey.direct:
@@ -97,24 +97,24 @@ class DirectEntries:
         return [entry for entry in entries if entry.place.is_own and not entry.off]
 
     def _take_out(self, server: Server, match: Match) -> None:
-        survey, plan = self._survey, self._plan
+        findings, plan = self._survey, self._plan
         kept = self._to_switch_off(server, match)
-        edits = [edit for other in kept if (edit := survey.effective.switch_off(other.place, other.name))]
+        edits = [edit for other in kept if (edit := findings.effective.switch_off(other.place, other.name))]
         for entry in self._to_delete(server, match):
             path, keys = entry.place.path, (*entry.place.keys, entry.name)
             holds_the_switch = any((edit.path, edit.keys[:-1]) == (path, keys) for edit in edits)
             if not holds_the_switch:
-                survey.files[path].delete(keys)
+                findings.files[path].delete(keys)
                 plan.add(path, Message("setup.takes_out", name=entry.name, connection=match.connection))
         for entry in server.hidden:
             if entry.place.shared and not entry.off:
                 plan.note(Message("setup.stays_direct", entry=entry.said, reason=_shared(entry.place)))
         for other, edit in zip(kept, edits, strict=True):
-            if apply_edit(survey, edit):
+            if apply_edit(findings, edit):
                 plan.add(edit.path, Message("setup.switches_off", entry=other.said))
-            if other.place.inherited and not survey.layout.project_hooks_reach:
+            if other.place.inherited and not findings.layout.project_hooks_reach:
                 plan.note(
-                    Message("setup.direct_from_subfolders", entry=other.said, client=survey.client.title)
+                    Message("setup.direct_from_subfolders", entry=other.said, client=findings.client.title)
                 )
         if match.difference:
             differs = Message(

@@ -17,10 +17,10 @@ from ..upstream.oauth import Login
 from .clients.client import Client
 from .draft import ORIGIN, Draft
 from .entries import gateway_options
+from .findings import Findings
 from .recognise import find_connection
 from .servers import ClientServers
 from .settings import read_if_present
-from .survey import Survey
 
 
 class OtherProject:
@@ -46,7 +46,7 @@ class OtherProject:
 
     def agent_of(self, client: Client) -> Agent | None:
         try:
-            name = Survey(client, self.config, self.state).agent()
+            name = Findings(client, self.config, self.state).agent()
         except EcluseError:
             name = client.name
         return self.config.agents.get(name or "")

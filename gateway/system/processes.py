@@ -1,5 +1,6 @@
 """Starting a server with a small environment, and ending it with all its descendants."""
 
+import asyncio
 import errno
 import os
 import signal
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio.abc import Process
 
 from ..core.message import Message
 from ..errors import BadValue
@@ -28,6 +28,9 @@ else:
     INHERITED = "HOME LANG LOGNAME PATH SHELL TERM TMPDIR USER"
 # How long a server has to leave by itself once its input is closed, and then once told to.
 GRACE_SECONDS = 1.5
+
+Process = asyncio.SubprocessTransport
+Listener = asyncio.SubprocessProtocol
 
 if sys.platform == "win32":
     from .windows import CREATE_SUSPENDED, Job, tie_children
@@ -50,7 +53,9 @@ if sys.platform == "win32":
         words = [shell, "/d", "/e:on", "/v:off", "/c", f"%{LINE_VARIABLE}%"]
         return words, env | {LINE_VARIABLE: batch_line(program, args)}
 
-    async def _open(command: str, args: Sequence[str], env: dict[str, str], cwd: Path) -> Process:
+    async def _open(
+        listener: Listener, command: str, args: Sequence[str], env: dict[str, str], cwd: Path
+    ) -> Process:
         """A server waits until it is in its job, so that no descendant is born outside."""
         import psutil
 
@@ -59,11 +64,11 @@ if sys.platform == "win32":
         # Its own hidden console also keeps Ctrl-C from it while the gateway drains.
         flags = CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW
         with anyio.CancelScope(shield=True):
-            process = await anyio.open_process(words, env=env, cwd=cwd, creationflags=flags)
+            process = await _spawn(listener, words, env=env, cwd=cwd, creationflags=flags)
         try:
             _jobs[process] = Job()
-            _jobs[process].add(process.pid)
-            psutil.Process(process.pid).resume()
+            _jobs[process].add(process.get_pid())
+            psutil.Process(process.get_pid()).resume()
         except (OSError, psutil.Error) as error:
             _kill(process)
             raise BadValue(Message("program.not_tied", error=str(error))) from error
@@ -84,16 +89,18 @@ if sys.platform == "win32":
 
 else:
 
-    async def _open(command: str, args: Sequence[str], env: dict[str, str], cwd: Path) -> Process:
-        return await anyio.open_process([command, *args], env=env, cwd=cwd, start_new_session=True)
+    async def _open(
+        listener: Listener, command: str, args: Sequence[str], env: dict[str, str], cwd: Path
+    ) -> Process:
+        return await _spawn(listener, [command, *args], env=env, cwd=cwd, start_new_session=True)
 
     def _descendants(process: Process) -> list[Any]:
         """Listed while their parent lives: those that left its process group cannot be found afterwards."""
         import psutil
 
         with suppress(psutil.Error):
-            if process.returncode is None:
-                return psutil.Process(process.pid).children(recursive=True)
+            if process.get_returncode() is None:
+                return psutil.Process(process.get_pid()).children(recursive=True)
         return []
 
     def _signal(process: Process, descendants: list[Any], number: int) -> None:
@@ -103,7 +110,7 @@ else:
             with suppress(psutil.Error):
                 descendant.send_signal(number)
         with suppress(OSError):
-            os.killpg(process.pid, number)
+            os.killpg(process.get_pid(), number)
 
     async def _end_tree(process: Process) -> None:
         descendants = await anyio.to_thread.run_sync(_descendants, process)
@@ -113,26 +120,35 @@ else:
         _signal(process, descendants, signal.SIGKILL)
 
 
-async def start(command: str, args: Sequence[str], env: Mapping[str, str], cwd: Path) -> Process:
+async def _spawn(listener: Listener, words: Sequence[str], **options: Any) -> Process:
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process, _ = await asyncio.get_running_loop().subprocess_exec(
+        lambda: listener, words[0], *words[1:], **pipes, **options
+    )
+    return process
+
+
+async def start(
+    listener: Listener, command: str, args: Sequence[str], env: Mapping[str, str], cwd: Path
+) -> Process:
     whole = {name: os.environ[name] for name in INHERITED.split() if name in os.environ} | dict(env)
-    return await _open(command, args, whole, cwd)
+    return await _open(listener, command, args, whole, cwd)
 
 
 async def _wait(process: Process) -> None:
-    # `wait` would also wait for a descendant that has kept the pipes open.
     with anyio.move_on_after(GRACE_SECONDS):
-        while process.returncode is None:
+        while process.get_returncode() is None:
             await anyio.sleep(0.01)
 
 
 async def _ask_to_leave(process: Process) -> None:
-    if process.stdin:
-        with suppress(OSError, anyio.BrokenResourceError), anyio.move_on_after(GRACE_SECONDS):
-            await process.stdin.aclose()
+    if its_input := process.get_pipe_transport(0):
+        its_input.close()
     await _wait(process)
 
 
 async def end(process: Process) -> None:
-    await _end_tree(process)
-    with suppress(OSError, anyio.BrokenResourceError), anyio.move_on_after(GRACE_SECONDS):
-        await process.aclose()
+    try:
+        await _end_tree(process)
+    finally:
+        process.close()

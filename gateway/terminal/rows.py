@@ -22,7 +22,7 @@ def action_name(call: Call) -> str:
 
 
 def named(code: str, keyword: str, words: Words) -> str:
-    """A keyword of the protocol. One from a newer gateway is shown as it comes."""
+    """A keyword of the protocol. One that the catalog lacks is shown as it comes."""
     return words(Message(code)) if knows(code) else visible(keyword)
 
 

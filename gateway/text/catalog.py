@@ -37,7 +37,7 @@ def entry(code: str, language: str) -> Entry | None:
 
 
 def knows(code: str) -> bool:
-    """A newer gateway may send a code, or a keyword, that this catalog lacks."""
+    """A stored message may have a code, or a keyword, that this release's catalog lacks."""
     return entry(code, "en") is not None
 
 
@@ -58,7 +58,7 @@ def render(
 
     params = message.params
     template = entry(message.code, language)
-    if template is None:  # A newer gateway wrote it.
+    if template is None:  # Another release stored it.
         return show((message.code, *params.values()))
     if isinstance(template, dict):
         template = template[_plural(params.get("count"), language)]

@@ -129,7 +129,8 @@ class Link(ABC):
         self.destination = ""
         self.listeners: dict[int, Listener] = {}
         self._context = context
-        self.spawn = context.tasks.owned_by(self._fail_on_fault).spawn
+        self._tasks = context.tasks.owned_by(self._fail_on_fault)
+        self.spawn = self._tasks.spawn
         """A fault in one of the link's tasks ends the link, and its connection starts another."""
         # Ten digits, so that the id can be picked out of a reply that does not parse.
         self._ids = itertools.count(random.randrange(10**9, 15 * 10**8))

@@ -2,12 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import anyio
-from anyio.abc import ByteReceiveStream, Process
 
 from ..core.message import Message, sentences
 from ..errors import cause_of
@@ -18,62 +17,87 @@ from ..system import processes
 from ..system.output import last_words, readable
 from .link import Link, LinkContext, Listener, Lost, NotSent, Reply, as_reply, unreadable
 
-CHUNK_BYTES = 1024 * 1024
+INPUT, OUTPUT, LOG = 0, 1, 2
 LOG_LINE_BYTES = 4096
 # Enough of its output to reach back past a stack trace.
 KEPT_LINES = 100
 # A server that floods its output gives way to other work after this many lines.
 LINES_AT_ONCE = 32
-PIPE_FAULTS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+# A server's exit, the end of its output and its last words come in any order, a moment apart.
+LAST_WORDS_SECONDS = 0.05
+# A descendant can keep the pipes open after the server itself has gone.
+ORPHAN_SECONDS = 0.5
 
 
-async def _lines(stream: ByteReceiveStream, longest: int) -> AsyncIterator[bytes]:
-    """Past `longest`, only a line's two ends are kept, and it is still longer than `longest`."""
-    pieces: list[bytes] = []
-    size = 0
-    with suppress(anyio.EndOfStream, *PIPE_FAULTS):
-        while True:
-            chunk = await stream.receive(CHUNK_BYTES)
-            *whole, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]
-            for count, ending in enumerate(whole, 1):
-                if count % LINES_AT_ONCE == 0:
-                    await anyio.lowlevel.checkpoint()
-                line, pieces, size = b"".join([*pieces, ending]), [], 0
-                yield line
-            if size <= longest:
-                pieces.append(rest)
-                size += len(rest)
-            else:
-                pieces[-1] = pieces[-1][:CHUNK_BYTES] + rest[-256:]
-    if size:
-        yield b"".join(pieces)
+class _Lines:
+    """One of a program's outputs. Of a line past `longest`, only so long a start, and its end, stay."""
+
+    def __init__(self, pipe: asyncio.ReadTransport, longest: int, take: Callable[[bytes], None]) -> None:
+        self.ended = anyio.Event()
+        self._pipe, self._longest, self._take = pipe, longest, take
+        self._waiting: deque[bytes] = deque()
+        self._pieces: list[bytes] = []
+        self._size = 0
+        self._is_paused = self._is_closed = False
+
+    def feed(self, data: bytes) -> None:
+        *whole, rest = data.split(b"\n")
+        if whole and self._pieces:
+            whole[0], self._pieces, self._size = b"".join([*self._pieces, whole[0]]), [], 0
+        if self._size > self._longest:
+            self._pieces[-1] = self._pieces[-1][: self._longest] + rest[-256:]
+        elif rest:
+            self._pieces.append(rest)
+            self._size += len(rest)
+        self._waiting += whole
+        if not self._is_paused:
+            self._hand_on()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self.feed(b"\n")
+
+    def _hand_on(self) -> None:
+        for _ in range(min(LINES_AT_ONCE, len(self._waiting))):
+            self._take(self._waiting.popleft())
+        was_paused, self._is_paused = self._is_paused, bool(self._waiting)
+        if self._is_paused:
+            asyncio.get_running_loop().call_soon(self._hand_on)
+        elif self._is_closed:
+            self.ended.set()
+        if was_paused != self._is_paused and not self._is_closed:
+            (self._pipe.pause_reading if self._is_paused else self._pipe.resume_reading)()
 
 
-class StdioLink(Link):
+class StdioLink(Link, asyncio.SubprocessProtocol):
+    """The event loop calls it with each piece of output, so a reply wakes no task but its request's."""
+
     def __init__(
         self, context: LinkContext, command: str, args: Sequence[str], env: Mapping[str, str], cwd: Path
     ) -> None:
         super().__init__(context)
         self._launch = command, args, env, cwd
-        self._process: Process | None = None
+        self._process: processes.Process | None = None
         self._replies: dict[int, asyncio.Future[Reply]] = {}
         self._last_lines: deque[str] = deque(maxlen=KEPT_LINES)
-        self._log_ended = anyio.Event()
+        self._outputs: dict[int, _Lines] = {}
+        self._exited = anyio.Event()
+        self._drained: anyio.Event | None = None
+        """While the server is behind with its input."""
 
     async def open(self) -> None:
         command, _, _, cwd = self._launch
         if not cwd.is_dir():
             raise NotSent(Message("connection.no_folder", path=str(cwd)))
         try:
-            self._process = process = await processes.start(*self._launch)
+            self._process = await processes.start(self, *self._launch)
         except FileNotFoundError as error:
             raise NotSent(Message("connection.no_command", command=command)) from error
         except (OSError, ValueError) as error:
             raise NotSent(
                 Message("connection.cannot_start", command=command, error=cause_of(error))
             ) from error
-        self.spawn(self._read, process)
-        self.spawn(self._read_log, process)
+        self.spawn(self._until_it_ends, self._process)
 
     async def aclose(self) -> None:
         self._cut(Message("connection.closed"))
@@ -82,18 +106,15 @@ class StdioLink(Link):
             await processes.end(process)
 
     async def post(self, message: Json) -> None:
-        if (
-            self.failure
-            or not self._process
-            or not self._process.stdin
-            or self._process.returncode is not None
-        ):
+        if self.failure or not self._process or self._exited.is_set():
             raise NotSent(self.failure or Message("connection.stopped"))
-        try:
-            await self._process.stdin.send(wire.encode(message) + b"\n")
-        except PIPE_FAULTS as error:
+        if not self._input.is_closing():
+            self._input.write(wire.encode(message) + b"\n")
+        if self._drained:
+            await self._drained.wait()
+        if self._input.is_closing():
             self.fail(Message("connection.input_closed"))
-            raise Lost(Message("connection.stopped_during_write")) from error
+            raise Lost(Message("connection.stopped_during_write"))
 
     async def _exchange(self, message: Json, listener: Listener, headers: Mapping[str, str]) -> Reply:
         id = message["id"]
@@ -114,35 +135,57 @@ class StdioLink(Link):
             if not reply.done():
                 reply.set_exception(Lost(why))
 
-    async def _read(self, process: Process) -> None:
-        async def outlive_the_server() -> None:
-            # A descendant can keep the pipe open after the server itself has gone.
-            while process.returncode is None:
-                await anyio.sleep(1)
-            await anyio.sleep(0.5)
-            group.cancel_scope.cancel()
+    # What the event loop tells
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        pipe = cast(processes.Process, transport).get_pipe_transport
+        self._input = cast(asyncio.WriteTransport, pipe(INPUT))
+        for number, longest, take in (
+            (OUTPUT, self._context.limits().reply_bytes, self._take_guarded),
+            (LOG, LOG_LINE_BYTES, self._take_log),
+        ):
+            self._outputs[number] = _Lines(cast(asyncio.ReadTransport, pipe(number)), longest, take)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._outputs[fd].feed(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == INPUT:
+            self.resume_writing()
+        else:
+            self._outputs[fd].close()
+
+    def pause_writing(self) -> None:
+        self._drained = anyio.Event()
+
+    def resume_writing(self) -> None:
+        if self._drained:
+            self._drained.set()
+        self._drained = None
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        asyncio.get_running_loop().call_later(ORPHAN_SECONDS, self._outputs[OUTPUT].close)
+
+    # Its end
+
+    async def _until_it_ends(self, process: processes.Process) -> None:
         try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(outlive_the_server)
-                if process.stdout:
-                    async for line in _lines(process.stdout, self._context.limits().reply_bytes):
-                        self._take(line)
-                group.cancel_scope.cancel()
+            await self._outputs[OUTPUT].ended.wait()
             self.failure = self.failure or Message("connection.stopped")
-            await anyio.sleep(0.05)  # Its exit code and last words are a moment behind.
-            self.failure = self._how_it_ended(process.returncode)
+            await anyio.sleep(LAST_WORDS_SECONDS)
+            self.failure = self._how_it_ended(process.get_returncode())
         finally:
             self._cut(self.failure or Message("connection.output_unreadable"))
             self._context.closed()
 
     async def why_it_ended(self) -> Message | None:
-        if not (process := self._process) or (not self.failure and process.returncode is None):
+        if not (process := self._process) or not (self.failure or self._exited.is_set()):
             return None
         with anyio.move_on_after(1):
-            await self._log_ended.wait()
-            await process.wait()
-        return None if process.returncode is None else self._how_it_ended(process.returncode)
+            await self._outputs[LOG].ended.wait()
+            await self._exited.wait()
+        return self._how_it_ended(process.get_returncode()) if self._exited.is_set() else None
 
     def _how_it_ended(self, status: int | None) -> Message:
         ending = (
@@ -150,6 +193,15 @@ class StdioLink(Link):
         )
         said = last_words(self._last_lines)
         return sentences(ending, Message("connection.last_words", said=said)) if said else ending
+
+    # Its output
+
+    def _take_guarded(self, line: bytes) -> None:
+        try:
+            self._take(line)
+        except Exception as error:
+            self._tasks.fail(error)
+            self._cut(Message("connection.output_unreadable"))
 
     def _take(self, line: bytes) -> None:
         if not line or line.isspace():
@@ -179,10 +231,7 @@ class StdioLink(Link):
                 reply.set_exception(lost)
         return True
 
-    async def _read_log(self, process: Process) -> None:
-        if process.stderr:
-            async for line in _lines(process.stderr, LOG_LINE_BYTES):
-                if text := readable(line[:LOG_LINE_BYTES]):
-                    self._last_lines.append(text)
-                    self._log(text)
-        self._log_ended.set()
+    def _take_log(self, line: bytes) -> None:
+        if text := readable(line[:LOG_LINE_BYTES]):
+            self._last_lines.append(text)
+            self._log(text)

@@ -160,7 +160,7 @@ def run_migration(state, url, monkeypatch, stop_at=None):
     rules = Rules(machine_id(state), {"ada": Grant(frozenset({"editor", "shop"}), ("*",))})
     with monkeypatch.context() as patch:
         patch.setattr(migrate, "PAGE", 3)
-        for owner, name in ((PostgresEngine, "commit"), (PostgresEngine, "run_many"), (migrate, "remember")):
+        for owner, name in ((PostgresEngine, "commit"), (PostgresEngine, "insert"), (migrate, "remember")):
             patch.setattr(owner, name, interruptible(getattr(owner, name)))
         try:
             migrate.migrate(state, url, rules, PayloadFiles(state.subfolder("payloads"), 1 << 20), min)

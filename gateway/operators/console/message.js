@@ -12,7 +12,7 @@ export function render({ code, params }, language, showNumber = number, own = St
     if (typeof value === "string") return value;
     return value?.code ? render(value, language, showNumber, own) : showNumber(value, language);
   };
-  if (!inCatalog(code)) return show([code, ...Object.values(params)]); // A newer gateway wrote it.
+  if (!inCatalog(code)) return show([code, ...Object.values(params)]); // Another release stored it.
   const entry = catalog[language][code];
   const template = typeof entry === "string" ? entry : entry[plural(params.count, language)];
   return own(template).replace(/\{(\w+)\}/g, (_, name) => (Object.hasOwn(params, name) ? show(params[name]) : ""));

@@ -11,7 +11,7 @@ from ...errors import EcluseError
 from ..entries import CLAUDE_RULE, SERVER_NAME
 from ..settings import Files
 from .client import Client
-from .effective import Edit, Effective, Entry, ToolLimits, hooks_in, lapsing_hooks, texts
+from .effective import Effective, Entry, Setting, ToolLimits, hooks_in, lapsing_hooks, texts
 from .layout import Layout, Place, folder_from, git_root
 
 MANAGED_FOLDERS = {
@@ -104,14 +104,14 @@ class ClaudeCode(Effective):
             lapses=lapsing_hooks(hooks, "PreToolUse", _in_rules(name), "mcp__{server}__{tool}"),
         )
 
-    def switch_off(self, place: Place, name: str) -> Edit | None:
+    def switch_off(self, place: Place, name: str) -> Setting | None:
         if place.path.name == PROJECT_SERVERS:
-            return Edit(self.layout.hooks["project"], ("disabledMcpjsonServers",), name)
+            return Setting(self.layout.hooks["project"], ("disabledMcpjsonServers",), name)
         if self._top != self.root:
             return None  # The switch would be the whole repository's.
-        return Edit(_user_file(), ("projects", self.root.as_posix(), "disabledMcpServers"), name)
+        return Setting(_user_file(), ("projects", self.root.as_posix(), "disabledMcpServers"), name)
 
-    def admit_gateway(self, entry: Entry) -> list[Edit]:
+    def admit_gateway(self, entry: Entry) -> list[Setting]:
         own = Place(self.root / PROJECT_SERVERS, (), "project")
         if self._is_blocked(SERVER_NAME, entry) or self.is_rejected(own, SERVER_NAME):
             raise EcluseError(Message("setup.claude_blocks_gateway", rule=CLAUDE_RULE))

@@ -10,7 +10,7 @@ from ...errors import EcluseError
 from ...protocol.names import plain
 from ..settings import Files
 from .client import Client
-from .effective import Edit, Effective, Entry, ToolLimits, hooks_in, lapsing_hooks, texts
+from .effective import Effective, Entry, Setting, ToolLimits, hooks_in, lapsing_hooks, texts
 from .layout import Layout, Place, Scope, folder_from, git_root
 
 SERVERS = ("mcp_servers",)
@@ -69,14 +69,14 @@ class Codex(Effective):
                 if path not in own and isinstance(entry, dict) and not {"command", "url"} & entry.keys():
                     yield Message("setup.partial_entry", path=str(path), name=name)
 
-    def switch_off(self, place: Place, name: str) -> Edit | None:
+    def switch_off(self, place: Place, name: str) -> Setting | None:
         """The entry keeps a command or an address of its own, or Codex would not start without the other."""
         own, keys = self._configs[-1], (*SERVERS, name)
         if own.get(keys) is not None:
-            return Edit(own.path, (*keys, "enabled"), False, item=False)
+            return Setting(own.path, (*keys, "enabled"), False, item=False)
         other = self.files[place.path].table(keys)
         target = {key: other[key] for key in ("command", "url") if key in other}
-        return Edit(own.path, keys, target | {"enabled": False}, item=False)
+        return Setting(own.path, keys, target | {"enabled": False}, item=False)
 
     def needs_own_prompt(self) -> Message | None:
         """Under a read-only sandbox, only that prompt stands between the model and a tool that writes."""

@@ -9,7 +9,7 @@ from ...errors import EcluseError
 from ..entries import SERVER_NAME
 from ..settings import Files, read_list
 from .client import Client
-from .effective import Edit, Effective, Entry, ToolLimits, hooks_in
+from .effective import Effective, Entry, Setting, ToolLimits, hooks_in
 from .layout import Layout, Place, Scope
 
 MCP_RULE = re.compile(r"(?i)mcp\(([^:()]+)(?::([^()]+))?\)")
@@ -56,7 +56,7 @@ class Cursor(Effective):
                     )
         return limits
 
-    def admit_gateway(self, entry: Entry) -> list[Edit]:
+    def admit_gateway(self, entry: Entry) -> list[Setting]:
         if SERVER_NAME in self._off or "*" in self._denied_tools(SERVER_NAME):
             raise EcluseError(Message("setup.blocks_gateway", client="Cursor"))
         return []

@@ -28,7 +28,7 @@ class ToolLimits:
     """What stops applying behind the gateway."""
 
 
-class Edit(NamedTuple):
+class Setting(NamedTuple):
     """A value to set or, with `item`, to add to a list."""
 
     path: Path
@@ -95,11 +95,11 @@ class Effective:
         """Raises `EcluseError` for a rule that only holds while the entry stays direct."""
         return ToolLimits(denied=texts(entry.get("disabledTools")))
 
-    def switch_off(self, place: Place, name: str) -> Edit | None:
+    def switch_off(self, place: Place, name: str) -> Setting | None:
         """How to keep an entry that other folders use out of this project, if the client has a way."""
         return None
 
-    def admit_gateway(self, entry: Entry) -> list[Edit]:
+    def admit_gateway(self, entry: Entry) -> list[Setting]:
         """What the gateway's entry needs in order to load. Raises `EcluseError` if it never would."""
         return []
 

@@ -9,7 +9,7 @@ from ...errors import EcluseError
 from ..entries import SERVER_NAME
 from ..settings import Files, read_dotenv
 from .client import Client
-from .effective import Edit, Effective, Entry, ToolLimits, hooks_in, lapsing_hooks, texts
+from .effective import Effective, Entry, Setting, ToolLimits, hooks_in, lapsing_hooks, texts
 from .layout import Layout, Place, Scope, folder_from
 
 ALLOWED, EXCLUDED = ("mcp", "allowed"), ("mcp", "excluded")
@@ -91,14 +91,14 @@ class Gemini(Effective):
                     raise EcluseError(Message("setup.conditional_rule", path=str(path)))
                 limits.denied.append(tool)
 
-    def switch_off(self, place: Place, name: str) -> Edit | None:
-        return Edit(self.layout.hooks["project"], EXCLUDED, name)
+    def switch_off(self, place: Place, name: str) -> Setting | None:
+        return Setting(self.layout.hooks["project"], EXCLUDED, name)
 
-    def admit_gateway(self, entry: Entry) -> list[Edit]:
+    def admit_gateway(self, entry: Entry) -> list[Setting]:
         if self._is_excluded(SERVER_NAME):
             raise EcluseError(Message("setup.blocks_gateway", client="Gemini CLI"))
         restricting = (file for file in self._settings if file.get(ALLOWED) is not None)
-        return [Edit(file.path, ALLOWED, SERVER_NAME) for file in restricting]
+        return [Setting(file.path, ALLOWED, SERVER_NAME) for file in restricting]
 
     def file_rules(self) -> list[str]:
         strict = [rule for _, rule in self._policies if rule.get("decision") != "allow"]

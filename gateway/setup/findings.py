@@ -21,7 +21,7 @@ from .settings import ODDITIES, Files
 ALLOW_RULES = ("permissions", "allow")
 
 
-class Survey:
+class Findings:
     """A file that cannot be read raises `EcluseError`, unless it is another program's or folder's."""
 
     def __init__(self, client: Client, config: Config, state: StateFolder) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from .engine import Engine
 
 
-class Mark:
+class HighWater:
     def __init__(self, journal: Path) -> None:
         self.path = journal.with_suffix(".mark")
         self._file: FileIO | None = None
