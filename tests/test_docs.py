@@ -8,9 +8,10 @@ from typer.main import get_command
 
 from ecluse.cli import app
 from ecluse.text import catalog
+from scripts import references
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
 
 
 def anchors(page):
@@ -67,6 +68,11 @@ def test_each_command_in_the_manual_exists_with_its_options():
             assert set(re.findall(r"--[a-z-]+", line)) <= options, (page.name, line)
             checked += 1
     assert checked > 100
+
+
+def test_the_generated_tables_are_up_to_date():
+    for path, text in references.pages().items():
+        assert path.read_text("utf-8") == text, "run `python -m scripts.references`"
 
 
 GUIDES = {

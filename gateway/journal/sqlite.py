@@ -24,6 +24,14 @@ WORTH_COMPACTING_BYTES = 4 * 1024 * 1024
 # hand-over. So rows that follow each other go in one statement, of one of these few sizes.
 ROWS_AT_ONCE = (32, 8, 2, 1)
 _for_rows = lru_cache(Insert.for_rows)
+# A row that was held back may be another job's, so none of these may pass for a fault of the job at hand.
+BAD_VALUES = (
+    sqlite3.IntegrityError,
+    sqlite3.DataError,
+    sqlite3.ProgrammingError,
+    UnicodeError,
+    OverflowError,
+)
 
 
 class SqliteEngine:
@@ -118,7 +126,7 @@ class SqliteEngine:
             self._insert_held_back()
         try:
             return self._db.execute(sql, params).fetchall()
-        except (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError) as error:
+        except BAD_VALUES as error:
             raise BadStatement(error) from error
         except sqlite3.Error as error:
             raise self._fault(error) from error
@@ -134,16 +142,10 @@ class SqliteEngine:
 
     def _insert_held_back(self) -> None:
         rows, self._held_back = self._held_back, []
-        try:
-            for count in ROWS_AT_ONCE:
-                while len(rows) >= count:
-                    self.run(_for_rows(self._into, count), list(chain.from_iterable(rows[:count])))
-                    del rows[:count]
-        except (JournalError, BadStatement):
-            raise
-        except Exception as error:
-            # Else it would pass for a fault of the job at hand, and others would commit without their rows.
-            raise BadStatement(error) from error
+        for count in ROWS_AT_ONCE:
+            while len(rows) >= count:
+                self.run(_for_rows(self._into, count), list(chain.from_iterable(rows[:count])))
+                del rows[:count]
 
     def commit(self) -> None:
         self._insert_held_back()

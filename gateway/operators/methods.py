@@ -143,7 +143,7 @@ class Export(Method, method="diagnostic.export"):
 
 
 class ListCalls(Method, method="calls.list"):
-    """`calls`, newest first. `before` is a call's id, and `state` one state or a list."""
+    """`calls`, newest first: 100, or up to 1,000. `before` is a call's id, and `state` one or a list."""
 
     agent: str | None = None
     state: shapes.CallState | Annotated[list[shapes.CallState], Field(min_length=1, max_length=8)] | None = (
@@ -219,7 +219,9 @@ class Close(Refuse, method="calls.close", gives=shapes.Call):
 
 
 class Inspect(GetCall, method="calls.inspect", gives=shapes.Call):
-    """Record what became of an unknown result. With `beside`, it overrules an agent's finding."""
+    """Record what became of an unknown result, in 10 characters or more. `outcome` is `applied`,
+    `not_applied` or `partial`. With `beside`, it overrules an agent's finding.
+    """
 
     note: Note
     outcome: Annotated[shapes.Outcome | None, Keyword] = None
@@ -324,7 +326,7 @@ class Resume(AboutAgents, method="agents.resume"):
 
 
 class SetMode(AboutAgents, method="agents.set_mode"):
-    """The mode is kept across restarts."""
+    """It is kept across restarts, and replaces the config's `mode` unless that is later made stricter."""
 
     agent: str
     mode: Annotated[shapes.Mode, Keyword]
@@ -388,7 +390,7 @@ class Update(GetConnection, method="connections.update", gives=shapes.Connection
 
 
 class Check(Method, method="connections.check", may_last=True):
-    """Find out which editors are open, with a light read."""
+    """Find out which editors are open, with a light read. With `wait`, it answers afterwards."""
 
     wait: bool = False
 
@@ -411,7 +413,7 @@ class Retry(GetConnection, method="connections.retry", gives=shapes.Connection, 
 
 
 class LogIn(GetConnection, method="connections.login", local=True, may_last=True):
-    """Begin a login, and give the `url` to open."""
+    """Begin a login, and give the `url` to open within 5 minutes."""
 
     async def run(self, project: Project, caller: Caller) -> Json:
         return {"url": await project.logins.begin(self.find(project), views.language_of(project))}
@@ -466,7 +468,7 @@ class GetConfig(Method, method="config.get", may_last=True):
 
 
 class PreviewEdit(Method, Changes, method="config.preview", local=True):
-    """What an edit would change and run. Each change has `keys` and a `value`, or null to remove."""
+    """An edit's `differences`, `servers`, `new_secrets` and next `version`. Nothing is saved."""
 
     async def run(self, project: Project, caller: Caller) -> Json:
         return await settings.preview(project, self)
@@ -491,7 +493,9 @@ class SplitCommand(Method, method="config.split_command", local=True):
 
 
 class Reload(Method, method="config.reload"):
-    """Read the file again, if it has that `version`. Gives the keys in `restart_needed`."""
+    """Read the file again, if it has that `version`, and give the keys in `restart_needed`. With `since`,
+    the version in use, rule files stay unread.
+    """
 
     version: str | None = None
     since: str | None = None

@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import webbrowser
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -225,17 +224,6 @@ def commands(command=None, path=()):
 def test_every_command_takes_the_two_paths():
     for name, command in commands():
         assert {"--config", "--home"} <= {flag for param in command.params for flag in param.opts}, name
-
-
-def test_the_reference_has_every_command():
-    page = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text("utf-8")
-    tables = page[page.index("## Run") : page.index("## The terminal client")]
-    cells = re.findall(r"^\| (`.*?) \| ", tables, re.MULTILINE)
-    written = {usage for cell in cells for usage in re.findall(r"`([^`]+)`", cell)}
-    names = {name for name, _ in commands()}
-    assert {
-        name for name in names if not any(f"{usage} ".startswith(f"{name} ") for usage in written)
-    } == set()
 
 
 def test_the_starter_keeps_its_address_so_that_a_console_finds_it_again(project, run, monkeypatch):
