@@ -15,7 +15,9 @@ from .core.connector import Connector
 from .errors import EcluseError
 from .evidence.surveys import Surveyor
 from .gate import Gate
-from .history.points import RestorePoints
+from .history.calls import CallHistory
+from .history.keeping import Keeper
+from .history.own_tools import OwnTools
 from .history.restoring import Restores
 from .journal.payloads import PayloadFiles
 from .journal.writer import Journal
@@ -38,8 +40,10 @@ class Project:
         """For what is not a call's state, which only the gate changes."""
         self.machine, self.stopping = gate.lookups.machine.name, stopping
         self.surveyor = Surveyor(gate.lookups, journal, upstreams)
-        self.points = RestorePoints(gate.lookups, journal)
-        self.restores = Restores(gate, upstreams, self.points)
+        self.history = Keeper(gate.lookups, journal, host, lambda: self.config)
+        self.own_tools = OwnTools(gate, self.history, host)
+        self.call_history = CallHistory(gate.lookups, journal, self.history, self.own_tools)
+        self.restores = Restores(gate, upstreams, self.history, self.own_tools, self.surveyor)
         self.logins = Logins(self.vault, self.tasks)
         self.results = PayloadFiles(state.subfolder("results"), config.limits.payload_bytes)
         """Results too large for a client, which the agent reads as files."""

@@ -1,5 +1,6 @@
 # Écluse's restore points: tells what is open, saves a copy of it, or opens a copy.
 # It runs inside Blender 3.4 to 5, and keeps to what mcp-for-blender's safe mode allows.
+import array
 import json
 from typing import Any
 
@@ -25,15 +26,44 @@ def label(each: Any) -> str:
     return f"{each.bl_rna.identifier} {each.name}"
 
 
+def painted() -> list[Any]:
+    """The images whose unsaved pixels a copy can hold: not tiles, films or renders."""
+    images = [each for each in bpy.data.images if each.is_dirty and not each.library and each.channels == 4]
+    return [each for each in images if each.source in ("FILE", "GENERATED") and each.size[0]]
+
+
 def describe() -> dict[str, Any]:
-    images = bpy.data.images
-    unsaved = [each for each in images if each.is_dirty or (each.type == "RENDER_RESULT" and each.has_data)]
-    return {"file": bpy.data.filepath, "unsaved_images": [each.name for each in unsaved]}
+    renders = [each for each in bpy.data.images if each.type == "RENDER_RESULT" and each.has_data]
+    others = [each for each in bpy.data.images if each.is_dirty and each.source != "VIEWER"]
+    unsaved = [each.name for each in renders + others if each not in painted()]
+    return {"file": bpy.data.filepath, "unsaved_images": unsaved, "renders": [each.name for each in renders]}
+
+
+def copy_pixels(source: Any, target: Any) -> None:
+    pixels = array.array("f", [0]) * (source.size[0] * source.size[1] * 4)
+    source.pixels.foreach_get(pixels)
+    target.pixels.foreach_set(pixels)
+
+
+def add_painting(image: Any, copies: dict[str, Any]) -> None:
+    """A packed image with the same pixels. `copy()` would lose them, and a save would touch the original."""
+    width, height = image.size
+    copy = bpy.data.images.new(
+        image.name[:40] + " (unsaved)", width, height, alpha=True, float_buffer=image.is_float
+    )
+    copies[image.name] = copy
+    copy.colorspace_settings.is_data, copy.alpha_mode, copy.use_fake_user = True, "CHANNEL_PACKED", True
+    copy_pixels(image, copy)
+    copy.pack()
 
 
 def keep(path: str) -> dict[str, Any]:
     unused = [each for each in all_data() if not each.users]
     facts = describe() | {"unused": [label(each) for each in unused], "was_modified": bpy.data.is_dirty}
+    facts["collections"] = {
+        each.name: each.objects.keys() for each in bpy.data.collections if not each.library
+    }
+    copies: dict[str, Any] = {}
     facts["autopack"] = bpy.data.use_autopack
     saving = bpy.context.preferences.filepaths
     images, had_changed = getattr(saving, "save_modified_images", None), bpy.context.preferences.is_dirty
@@ -44,9 +74,14 @@ def keep(path: str) -> dict[str, Any]:
             saving.save_modified_images = "NEVER_SAVE"
         for each in unused:
             each.use_fake_user = True
+        for each in painted():
+            add_painting(each, copies)
+        facts["painted"] = {name: copy.name for name, copy in copies.items()}
         # Paths stay relative to the creator's folder, from which the copy will be opened.
         done = bpy.ops.wm.save_as_mainfile(filepath=path, copy=True, relative_remap=False, compress=False)
     finally:
+        for each in copies.values():
+            bpy.data.images.remove(each)
         for each in unused:
             each.use_fake_user = False
         if images:
@@ -63,14 +98,29 @@ def mark_modified() -> dict[str, Any]:
     return describe()
 
 
-def reopen(path: str, unused: set[str], autopack: bool | None) -> dict[str, Any]:
+def repaint(image: Any, copy: Any) -> bool:
+    """An image whose file is gone takes no pixels. Its copy then stays in the scene."""
+    if not image.size[0]:
+        return False
+    if list(image.size) != list(copy.size):
+        image.scale(copy.size[0], copy.size[1])
+    copy_pixels(copy, image)
+    image.update()
+    bpy.data.images.remove(copy)
+    return True
+
+
+def reopen(path: str, unused: set[str], autopack: bool | None, paintings: dict[str, str]) -> dict[str, Any]:
     bpy.ops.wm.open_mainfile(filepath=path, load_ui=False)
     if autopack:
         bpy.data.use_autopack = True
     for each in all_data():
         if label(each) in unused:
             each.use_fake_user = False
-    return describe()
+    lost = [
+        name for name, kept in paintings.items() if not repaint(bpy.data.images[name], bpy.data.images[kept])
+    ]
+    return describe() | {"not_repainted": [paintings[name] for name in lost]}
 
 
 def run(asked: dict[str, Any]) -> dict[str, Any]:
@@ -79,7 +129,7 @@ def run(asked: dict[str, Any]) -> dict[str, Any]:
     if asked["do"] == "mark_modified":
         return mark_modified()
     if asked["do"] == "reopen":
-        return reopen(asked["path"], set(asked["unused"]), asked["autopack"])
+        return reopen(asked["path"], set(asked["unused"]), asked["autopack"], asked["painted"] or {})
     return describe()
 
 

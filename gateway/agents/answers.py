@@ -6,7 +6,7 @@ None of it says how to approve a call or lift a stop.
 import time
 from collections.abc import Sequence
 
-from ..core.calls import Call
+from ..core.calls import CLIENT, HISTORY, Call
 from ..core.evidence import KINDS, Part
 from ..core.message import Message
 from ..protocol.wire import Json
@@ -115,13 +115,13 @@ def replay(call: Call, result: Json) -> Json:
 
 def what_was_seen(call: Call) -> str | None:
     """One short line. Names come from a server, so only a few are given, each on that one line."""
-    if not (seen := call.evidence) or seen.verdict == "pending":
+    if not call.evidence or not (seen := call.seen) or seen.verdict == "pending":
         return None
     if seen.verdict == "inconclusive":
         return "Écluse could not see what changed."
     if seen.verdict == "unchanged":
         return "Écluse saw no change. It misses some kinds of edit, so look before you repeat the call."
-    found = [_named(part, kind) for kind in KINDS for part in seen.parts if part.counts[kind]]
+    found = [_named(part, kind) for kind in KINDS for part in seen.shown_parts if part.counts[kind]]
     if seen.credits:
         found.append(f"{seen.credits:g} credits spent")
     shared = " Another change ran meanwhile." if seen.shared else ""
@@ -150,15 +150,18 @@ def news(missed: Sequence[Call]) -> list[str]:
 
 
 def _went_back(call: Call) -> bool:
-    return bool(call.restores and call.has_left)
+    return bool((call.restores and call.has_left) or call.undone_by or call.partly_undone_by)
 
 
 def _news_of(call: Call) -> str:
+    if call.undone_by or call.partly_undone_by:
+        whole = "undone" if call.undone_by else "undone a part of"
+        return f"The user went back, which has {whole} your call {call.id} ({call.tool}), and maybe others."
     if _went_back(call):
         did = "took" if call.state == "succeeded" else "tried to take"
-        return _sentences(
-            f"The user {did} {call.connection} back to just before call {call.restores}", call.detail
-        )
+        what = "the project" if call.connection in (CLIENT, HISTORY) else call.connection
+        to = "checkpoint" if call.operation else "call"
+        return _sentences(f"The user {did} {what} back to just before {to} {call.restores}", call.detail)
     subject = f"your earlier call {call.id} ({call.tool})"
     if call.note:
         return f"The user {call.decision} {subject}. The user says: {call.note}"

@@ -1,4 +1,4 @@
-"""The four gateway_* tools."""
+"""The gateway_* tools."""
 
 import time
 from typing import Any
@@ -15,6 +15,7 @@ from ..system.ids import new_id
 from ..text.catalog import render
 from . import answers
 from .exchange import Exchange
+from .past import MOST_CALLS, USUAL_CALLS, history_for
 from .tool_calls import answer, inspections_due, wait_and_answer
 
 STEP_STATES = ("pending", "in_progress", "done")
@@ -74,6 +75,14 @@ DEFINITIONS = [
             },
         },
     ),
+    _tool(
+        "gateway_history",
+        "Recent checkpoints, changes, restores and paid calls in this project, newest first.",
+        True,
+        [],
+        search={"type": "string", "description": "Words to look for."},
+        limit={"type": "integer", "description": f"Up to {MOST_CALLS}."},
+    ),
 ]
 
 
@@ -92,6 +101,8 @@ async def call_own_tool(project: Project, exchange: Exchange, name: str, argumen
             text = _instructions(project, exchange, arguments["instructions"])
         elif name == "gateway_status":
             text = await _status(project, exchange)
+        elif name == "gateway_history":
+            text = await _history(project, exchange, arguments)
         elif name == "gateway_plan":
             text = await _plan(project, exchange, arguments.get("steps"))
         else:
@@ -171,6 +182,13 @@ async def _status(project: Project, exchange: Exchange) -> str:
             ],
         }
     )
+
+
+async def _history(project: Project, exchange: Exchange, arguments: Json) -> str:
+    search, limit = arguments.get("search"), arguments.get("limit") or USUAL_CALLS
+    if not isinstance(search, str | None) or type(limit) is not int or limit < 1:
+        raise _Refused("invalid_arguments", "`search` is a text, and `limit` a whole number from 1.")
+    return await history_for(project, exchange.agent, search, min(limit, MOST_CALLS))
 
 
 def _instructions(project: Project, exchange: Exchange, name: Any) -> str:

@@ -16,7 +16,7 @@ from ..operators.shapes import Call, Mode, Outcome
 from ..terminal.keys import is_yes, keyboard
 from ..terminal.sign_in import Dialer, session
 from ..text.printing import language
-from .context import ConfigOption, HomeOption, project_state
+from .context import ConfigOption, HomeOption, JsonOption, project_state
 from .usage import BadUsage, either, keyword
 
 if TYPE_CHECKING:
@@ -139,6 +139,7 @@ def survey(call_id: CallId, config: ConfigOption = None, home: HomeOption = None
 @commands.command()
 def restore(
     call_id: CallId,
+    only: Annotated[list[str] | None, typer.Option("--only", metavar="NAME")] = None,
     force: Annotated[bool, typer.Option("--force")] = False,
     discard: Annotated[bool, typer.Option("--discard")] = False,
     config: ConfigOption = None,
@@ -147,7 +148,27 @@ def restore(
     from ..terminal.restoring import Consent, go_back
 
     with session(config, home) as (operator, screen):
-        go_back(operator, screen, keyboard(), call_id, Consent(force, discard))
+        go_back(operator, screen, keyboard(), call_id, Consent(force, discard), only)
+
+
+@commands.command()
+def history(
+    agent: str | None = None,
+    before: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    limit: Annotated[int, typer.Option(metavar="NUMBER", min=1, max=1000)] = 20,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+) -> None:
+    from ..terminal.rows import checkpoint_row
+
+    with session(config, home) as (operator, screen):
+        checkpoints = operator.checkpoints(agent, before, limit)
+    if as_json:
+        print(json.dumps({"checkpoints": checkpoints}, indent=2))
+        return
+    screen.show(checkpoint_row(each, screen.words) for each in reversed(checkpoints))
+    screen.say(Message("terminal.history_how" if checkpoints else "terminal.no_checkpoints"))
 
 
 @commands.command()

@@ -21,7 +21,8 @@ class Kind(NamedTuple):
     is_editor: bool = False
     editor: str = "editor"
     """What is closed when it cannot work. The catalog's topic `health` has the words."""
-    restorer: str | None = None
+    history: str | None = None
+    """What it keeps with no option set: a `scene`, the `files` that it names, a `level` or `downloads`."""
     never_held: bool = False
     never_paid: bool = False
     has_free_images: bool = False

@@ -29,6 +29,7 @@ class Project(Table):
     id: str
     root: str = "."
     writable: list[Annotated[str, Field(min_length=1)]] = []
+    history_ignore: list[Annotated[str, Field(min_length=1)]] = []
     listen: str = "127.0.0.1:7411"
     language: Annotated[Literal["en", "fr"] | None, Keyword] = None
     database: str | None = None
@@ -77,6 +78,8 @@ class Limits(Table):
     lease_seconds: Seconds = 10
     survey_seconds: Seconds = 10
     restore_bytes: Count = 4096 * MIB
+    restore_file_bytes: Count = 1024 * MIB
+    restore_files: Count = 200_000
 
 
 class Operations(Table):
@@ -126,7 +129,7 @@ class Connection(Table):
     confirm: bool = False
     confirm_risky: bool = False
     evidence: bool = True
-    restore_points: bool = True
+    restore_points: bool | None = None
     timeout_seconds: Seconds | None = None
     inspection: Annotated[Literal["agent", "human"], Keyword] = "agent"
     max_concurrent: Count | None = None

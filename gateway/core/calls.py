@@ -6,9 +6,10 @@ rewritten. Nothing leads from `running` back to `queued`, so a call is started o
 they have touched nothing.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from .evidence import Evidence
+from .evidence import Evidence, Files
 from .message import Message
 
 CallState = Literal[
@@ -46,6 +47,8 @@ ENDS_UNSENT = ("refuse", "cancel", "not_sent", "decline")
 FINDINGS = ("applied", "not_applied", "partial")
 SHORTEST_NOTE = 10
 BYTES_PER_TOKEN = 4
+# In place of a connection: a client's own tool, and a restore of a checkpoint's files.
+CLIENT, HISTORY = "@client", "@history"
 AGENT_LEFT = Message("gate.agent_left")
 
 
@@ -101,6 +104,9 @@ class Call(NamedTuple):
     confirm: bool = False
     confirm_risky: bool = False
     marks: tuple[str, ...] = ()
+    tame: bool = False
+    """All that its `files` mark stands for can come back."""
+    harmless: bool = False
     script_argument: str | None = None
     locks: bool = True
     paid: bool = False
@@ -139,7 +145,9 @@ class Call(NamedTuple):
     untold: bool = False
     """There is news of it for its agent's next answer."""
     alert: bool = False
-    """It happened after all, and no operator has dismissed that yet."""
+    """It happened after all, or did harm, and no operator has dismissed that yet."""
+    harm_seq: int = 0
+    """The event at which it raised its checkpoint's alert."""
     cleared: bool = False
 
     # Repeats of a call that may have happened.
@@ -155,10 +163,16 @@ class Call(NamedTuple):
     """A restore point is kept or, while the call waits, will be."""
     no_way_back: Message | None = None
     restores: str | None = None
-    """For a restore, the call before which it goes back."""
+    """For a restore, the call or the checkpoint that it goes back to."""
+    checkpoint: str | None = None
+    title: str | None = None
+    """The start of the message that its checkpoint follows."""
+    undone_by: str | None = None
+    partly_undone_by: str | None = None
 
     # What the gateway saw of its effect.
     evidence: Evidence | None = None
+    files: Files | None = None
     removes: bool = False
     survey_due: bool = False
 
@@ -205,7 +219,10 @@ class Call(NamedTuple):
     @property
     def risky(self) -> bool:
         """Whether `confirm_risky` holds it."""
-        return bool(self.confirm_risky and (self.paid or self.marks or not self.restorable))
+        if not self.confirm_risky or (self.harmless and not self.paid):
+            return False
+        informing = ("reshapes", "files") if self.tame else ("reshapes",)
+        return bool(self.paid) or not self.restorable or any(mark not in informing for mark in self.marks)
 
     @property
     def needs_approval(self) -> bool:
@@ -234,8 +251,21 @@ class Call(NamedTuple):
         return self.changed(detail=AGENT_LEFT if has_left else None)
 
     def with_evidence(self, evidence: Evidence) -> "Call":
-        removes = evidence.count("removed") > 0
+        removes = evidence.count("removed") > 0 or bool(self.removes and self.files)
         return self.changed(evidence=evidence, removes=removes, survey_due=evidence.verdict == "pending")
+
+    def with_files(self, files: Files) -> "Call":
+        return self.changed(files=files, removes=bool(self.removes or files.counts["removed"]))
+
+    @property
+    def seen(self) -> Evidence | None:
+        """Its evidence with its files. Those of a restore are only a plan until it succeeds."""
+        if not self.files or (self.restores and self.state != "succeeded"):
+            return self.evidence
+        began = self.started_at or self.created_at
+        seen = self.evidence or Evidence("inconclusive", began, self.finished_at or began, surveyed=False)
+        differs = any(self.files.counts.values()) and seen.verdict != "pending"
+        return seen._replace(files=self.files, verdict="changed" if differs else seen.verdict)
 
     def without_survey_due(self) -> "Call":
         if self.evidence and self.evidence.verdict == "pending":
@@ -298,6 +328,7 @@ def move(
             "restorable": False,
             "no_way_back": None,
             "evidence": None,
+            "files": None,
             "survey_due": False,
         }
     return call.changed(state=state, version=call.version + 1, reason=reason, detail=detail, **more)
@@ -316,8 +347,10 @@ class Outcome(NamedTuple):
     open_project: str | None = None
     not_bought: bool = False
     """A failure that is known to come before any purchase."""
-    undoes: tuple[str, ...] = ()
-    """For a restore, the calls whose work is gone."""
+    undoes: Mapping[str, bool] = {}
+    """For a restore, the calls whose work is gone, each with whether all of it is."""
+    redoes: tuple[str, ...] = ()
+    """Those whose work is back."""
     keeps_point: bool = False
     """It was not sent because its editor had vanished, so its point may be the only copy of the scene."""
 

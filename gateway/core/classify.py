@@ -8,7 +8,7 @@ from typing import Any
 
 from .connector import CACHE_SIZE, Connector
 from .marked_names import Mark
-from .marks import read_script
+from .marks import Script, read_script
 from .matching import value_at
 from .message import Message, sentences
 from .ruling import Effect, NamedRead, Ruling, holding, locking
@@ -34,6 +34,8 @@ class Classification:
     marks: tuple[Mark, ...] = ()
     harmless: bool = False
     """It only moves the view, selects, takes a picture or places something new."""
+    paths: tuple[str | None, ...] = ()
+    """Those of its script: see `marks.Script`."""
     script_argument: str | None = None
     """The dotted path of the argument that holds Python, for `matching.value_at`."""
 
@@ -68,20 +70,20 @@ def classify(
         found = policy.decided[key] = _decide(policy, *key)
     if found.effect == "read":
         return found
-    more = _marks_of_call(found.script_argument, arguments, destructive_hint and not found.harmless)
-    return replace(found, marks=tuple(sorted({*found.marks, *more}))) if more else found
+    script = _script_of(found.script_argument, arguments, destructive_hint and not found.harmless)
+    if not script or not script.lines:
+        return found
+    paths = () if "files" in found.marks else script.paths
+    return replace(found, marks=tuple(sorted({*found.marks, *script.marks})), paths=paths)
 
 
-def _marks_of_call(
-    path: str | None, arguments: Mapping[str, Any], destructive_hint: bool
-) -> tuple[Mark, ...]:
+def _script_of(path: str | None, arguments: Mapping[str, Any], destructive_hint: bool) -> Script | None:
     if path is None:
-        return ("deletes",) if destructive_hint else ()
+        return Script({"deletes": ()}) if destructive_hint else None
     # A server calls its script tool destructive whatever the script, so there the script decides.
-    script = value_at(arguments, path)
-    if isinstance(script, str):
-        return read_script(script).marks
-    return ("unclear",) if arguments else ()
+    if isinstance(text := value_at(arguments, path), str):
+        return read_script(text)
+    return Script({"unclear": ()}) if arguments else None
 
 
 def idle_rules(policy: Policy, shown_as: Mapping[str, str]) -> dict[str, str]:

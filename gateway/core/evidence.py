@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from .message import Message
@@ -54,6 +54,24 @@ class Part(NamedTuple):
     counts: Mapping[str, int]
 
 
+class Files(NamedTuple):
+    """What differs in the project folder, by paths from its root."""
+
+    names: Mapping[str, list[str]]
+    counts: Mapping[str, int]
+    labels: Mapping[str, str]
+    """Of the actors' files."""
+    not_kept: list[str]
+    lost: Sequence[str] = ()
+    """Those that are gone or empty, and were there before the call's checkpoint."""
+
+    @property
+    def part(self) -> Part:
+        """As a person reads it."""
+        named = {kind: [self.labels.get(path, path) for path in paths] for kind, paths in self.names.items()}
+        return Part("files", named, self.counts)
+
+
 class Evidence(NamedTuple):
     verdict: Verdict
     since: float
@@ -66,6 +84,20 @@ class Evidence(NamedTuple):
     problem: Message | None = None
     later: "Evidence | None" = None
     """The last look taken once this was final. It counts in no total."""
+    files: Files | None = None
+    """Only in `Call.seen`. A survey's own evidence leaves them out, since editors save by themselves."""
+
+    @property
+    def counted_parts(self) -> tuple[Part, ...]:
+        """The folder's files count where no survey does."""
+        return (self.files.part,) if self.files and not self.surveyed else self.parts
+
+    @property
+    def shown_parts(self) -> tuple[Part, ...]:
+        """A file that a survey has seen is in the folder too."""
+        if not self.files or not any(self.files.counts.values()):
+            return self.parts
+        return *(part for part in self.parts if part.unit != "files"), self.files.part
 
     @property
     def credits(self) -> float | None:
@@ -75,22 +107,23 @@ class Evidence(NamedTuple):
         return round(self.balances[0] - self.balances[1], 6)
 
     def names(self, kind: str) -> list[str]:
-        return [name for part in self.parts for name in part.names[kind]][:MOST_NAMES]
+        return [name for part in self.counted_parts for name in part.names[kind]][:MOST_NAMES]
 
     def count(self, kind: str) -> int:
-        return sum(part.counts[kind] for part in self.parts)
+        return sum(part.counts[kind] for part in self.counted_parts)
 
     def headline(self) -> Message:
         """A few words for a row, such as "16 objects removed" or "4 jobs, 80 credits"."""
         if self.verdict != "changed":
             return Message(f"evidence.{self.verdict}")
-        seen = [counted(part, kind) for kind in KINDS for part in self.parts if part.counts[kind]]
+        seen = [counted(part, kind) for kind in KINDS for part in self.shown_parts if part.counts[kind]]
         if self.credits:
             seen.append(Message("evidence.credits", count=self.credits))
         return Message("common.list", items=tuple(seen))
 
     def stored(self) -> str:
         fields: dict[str, Any] = self._asdict()
+        del fields["files"]
         fields["parts"] = [part._asdict() for part in self.parts]
         fields["problem"] = self.problem and self.problem.as_json()
         fields["later"] = self.later and self.later.stored()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from .matching import Names
 
-Mark = Literal["deletes", "files", "network", "programs", "unclear"]
+Mark = Literal["deletes", "files", "network", "programs", "reshapes", "unclear"]
 
 
 def _names(words: str) -> Names:
@@ -27,6 +27,38 @@ PLAIN_BUILDERS = ("list", "set", "dict", "sorted")
 UNDER_CONDITION: dict[str | None, tuple[Names, Mark]] = dict.fromkeys(
     ("write_still", "animation"), (_names("bpy.ops.render.*"), "files")
 )
+
+# What a script removes from its scene, its level or its disk, by the word on its card.
+DELETED = {
+    "collections": _names("*.collections.remove *.children.unlink"),
+    "actors": _names("*.destroy_actor* *.delete_selected_actors"),
+    "files": _names("""
+        os.remove os.removedirs os.rmdir os.unlink shutil.rmtree *.rmdir pathlib.*.unlink *.delete_asset*
+        *.delete_loaded_asset* *.delete_directory *.consolidate_assets
+    """),
+    # An object goes with its data.
+    "objects": _names("""
+        *.objects.remove *.objects.unlink *.batch_remove *.meshes.remove *data.curves.remove *.lights.remove
+        *.cameras.remove *.armatures.remove *.metaballs.remove *.lattices.remove *.grease_pencils*.remove
+        *.scenes.remove *.libraries.remove bpy.ops.object.delete bpy.ops.outliner.delete bpy.ops.scene.delete
+        bpy.ops.collection.objects_remove* bpy.ops.object.collection_remove
+        bpy.ops.outliner.collection_*delete bpy.ops.wm.read_homefile bpy.ops.wm.read_factory_* bpy.ops.wm.open_mainfile
+        bpy.ops.wm.revert_mainfile bpy.ops.wm.recover_*
+    """),
+}
+# A script may remove what it got from one of these, or found active just after one of those.
+MAKERS = _names("*.objects.new *.collections.new *.meshes.new *.curves.new *.copy *.spawn_actor_from_*")
+ADDERS = _names("""
+    bpy.ops.*.primitive_*_add bpy.ops.object.empty_add bpy.ops.object.light_add bpy.ops.object.camera_add
+    bpy.ops.object.text_add
+""")
+ACTIVE = ("bpy.context.object", "bpy.context.active_object", "bpy.context.view_layer.objects.active")
+# These touch only the file that their first argument, or their `filepath`, names.
+ONE_PATH = _names("""
+    open os.makedirs os.mkdir bpy.ops.wm.save_mainfile bpy.ops.wm.save_as_mainfile bpy.ops.wm.*_export
+    bpy.ops.wm.*_import bpy.ops.export_* bpy.ops.import_* bpy.data.images.load bpy.data.fonts.load
+    bpy.data.sounds.load
+""")
 
 # The first row that has a name decides. `plain` is a list, a set or a dictionary of the script's own.
 TABLE: tuple[tuple[tuple[Mark, ...], Names], ...] = (
@@ -91,15 +123,16 @@ TABLE: tuple[tuple[tuple[Mark, ...], Names], ...] = (
             sys.argv sys.exc_info sys.float_info sys.maxsize sys.platform sys.stderr sys.stdout sys.version*
         """),
     ),
+    *((("deletes",), names) for names in DELETED.values()),
     (
-        ("deletes",),
+        ("reshapes",),
         _names("""
-            *.remove *.clear *.unlink *.batch_remove *.orphans_purge *.user_clear *.clear_geometry
-            *.keyframe_delete bpy.ops.anim.keyframe_clear*
-            *.animation_data_clear *.shape_key_clear *.shape_key_remove bmesh.ops.delete bpy.ops.*.delete*
-            bpy.ops.*_delete bpy.ops.*_remove bpy.ops.wm.read_homefile bpy.ops.wm.read_factory_*
-            *.destroy_actor* *.destroy_component *.delete_asset* *.delete_loaded_asset* *.delete_directory
-            *.delete_selected_actors *.consolidate_assets
+            *.remove *.clear *.unlink *.orphans_purge *.user_clear *.clear_geometry *.keyframe_delete
+            *.animation_data_clear *.shape_key_clear *.shape_key_remove *.destroy_component bmesh.ops.delete
+            bmesh.ops.dissolve* bpy.ops.anim.keyframe_clear* bpy.ops.*.delete* bpy.ops.*_delete
+            bpy.ops.*_remove bpy.ops.*_remove_* bpy.ops.*.dissolve* bpy.ops.*remesh bpy.ops.mesh.decimate
+            bpy.ops.object.join* bpy.ops.object.convert bpy.ops.object.modifier_apply
+            bpy.ops.object.vertex_group_clean
         """),
     ),
     (("unclear",), _names("os sys")),
@@ -107,4 +140,11 @@ TABLE: tuple[tuple[tuple[Mark, ...], Names], ...] = (
 
 
 def marks_of(name: str) -> tuple[Mark, ...]:
-    return next((marks for marks, names in TABLE if name in names), ())
+    marks = next((marks for marks, names in TABLE if name in names), ())
+    # A bare name may hold any list of the scene's, its objects included.
+    is_bare = name.count(".") == 1 and name.endswith((".remove", ".unlink"))
+    return ("deletes",) if is_bare and marks == ("reshapes",) else marks
+
+
+def kind_deleted(name: str) -> str:
+    return next((kind for kind, names in DELETED.items() if name in names), "something")

@@ -8,8 +8,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
-from .marked_names import HARMLESS_MODULES, PLAIN_BUILDERS, UNDER_CONDITION, Mark, marks_of
+from .marked_names import (
+    ACTIVE,
+    ADDERS,
+    HARMLESS_MODULES,
+    MAKERS,
+    ONE_PATH,
+    PLAIN_BUILDERS,
+    UNDER_CONDITION,
+    Mark,
+    kind_deleted,
+    marks_of,
+)
+from .matching import Names
 
 # Parsing holds up every other call. This much takes about half a second at the very worst.
 LONGEST_SCRIPT = 60_000
@@ -21,6 +34,7 @@ MOST_LINES = 50
 MOST_PARTS = 12
 MOST_MEANINGS = 4
 LONGEST_NAME = 120
+MOST_STEPS = 5
 
 UNKNOWN = "?"
 PLAIN = "plain"
@@ -35,6 +49,10 @@ class Script:
     """The lines that bear each mark, counted from 1. A script that is too long has none to point at."""
     claim: str | None = None
     """The first comment: what the agent says that it does."""
+    deleted: tuple[str, ...] = ()
+    """The kinds of thing behind its `deletes` mark."""
+    paths: tuple[str | None, ...] = ()
+    """Behind its `files` mark: `None` for one that is not plain, and an empty one for the open file."""
 
     @property
     def marks(self) -> tuple[Mark, ...]:
@@ -62,10 +80,11 @@ def _read(text: str) -> Script:
     if any(node.level + len(node.module or "") > LONGEST_NAME for node in imports):
         return Script({"unclear": ()}, _first_comment(text, nodes))
     found: defaultdict[Mark, set[int]] = defaultdict(set)
-    for mark, line in _Reader(nodes).marks():
+    reader = _Reader(nodes)
+    for mark, line in reader.marks():
         found[mark].add(line)
     lines = {mark: tuple(sorted(found[mark])[:MOST_LINES]) for mark in sorted(found)}
-    return Script(lines, _first_comment(text, nodes))
+    return Script(lines, _first_comment(text, nodes), tuple(sorted(reader.deleted)), tuple(reader.paths))
 
 
 def _first_comment(text: str, nodes: list[ast.AST]) -> str | None:
@@ -108,23 +127,105 @@ class _Reader:
         # A name that holds the script's own list may hold a scene's as a parameter, or in a loop.
         for name in {name for node in nodes for name in _given_names(node)} & self._meanings.keys():
             self._bind(name, {UNKNOWN})
+        self._calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
+        self._values = self._assigned_values()
+        self.deleted: set[str] = set()
+        self.paths: set[str | None] = set()
 
     def marks(self) -> Iterator[tuple[Mark, int]]:
         judged: dict[str, tuple[Mark, ...]] = {}
         # To move an object, a script unlinks it from one collection and links it to another.
         relinks = any(isinstance(node, ast.Attribute) and node.attr == "link" for node in self._nodes)
-        for name, line in self._uses():
+        made = self._made_by_itself()
+        for name, node in self._uses():
             if name not in judged:
                 moves = relinks and name.endswith((".objects.unlink", ".children.unlink"))
                 judged[name] = () if moves else marks_of(name)
-            yield from ((mark, line) for mark in judged[name])
-        for node in self._nodes:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                yield from ((mark, node.lineno) for mark in _import_marks(node))
-            elif isinstance(node, ast.Call):
-                yield from ((mark, node.lineno) for mark in self._keyword_marks(node))
+            call = self._calls.get(node)
+            if (
+                judged[name] == ("deletes",)
+                and call
+                and call.args
+                and getattr(call.args[0], "id", None) in made
+            ):
+                continue
+            if "deletes" in judged[name]:
+                self.deleted.add(kind_deleted(name))
+            if "files" in judged[name]:
+                self.paths.add(self._path_in(call, name) if call and name in ONE_PATH else None)
+            yield from ((mark, node.lineno) for mark in judged[name])
+        for each in self._nodes:
+            if isinstance(each, ast.Import | ast.ImportFrom | ast.Call):
+                marks = list(self._keyword_marks(each) if isinstance(each, ast.Call) else _import_marks(each))
+                self.paths.update([None] if "files" in marks else [])
+                yield from ((mark, each.lineno) for mark in marks)
 
-    def _uses(self) -> Iterator[tuple[str, int]]:
+    def _assigned_values(self) -> dict[str, list[ast.expr]]:
+        """Of the names that only plain assignments bind."""
+        values, plain = defaultdict(list), set()
+        for node in self._nodes:
+            if (
+                isinstance(node, ast.Assign)
+                and len(node.targets) == 1
+                and isinstance(node.targets[0], ast.Name)
+            ):
+                values[node.targets[0].id].append(node.value)
+                plain.add(node.targets[0])
+        stored = (node for node in self._nodes if isinstance(getattr(node, "ctx", None), ast.Store))
+        others = {node.id for node in stored if isinstance(node, ast.Name) and node not in plain}
+        others |= {node.arg for node in self._nodes if isinstance(node, ast.arg)}
+        return {name: found for name, found in values.items() if name not in others}
+
+    def _made_by_itself(self) -> set[str]:
+        """The names that can only hold something that the script has just made."""
+        just_added = {
+            second.value
+            for node in self._nodes
+            if isinstance(body := getattr(node, "body", None), list)
+            for first, second in pairwise(body)
+            if isinstance(first, ast.Expr) and self._calls_one_of(first.value, ADDERS)
+            if isinstance(second, ast.Assign) and self._names(second.value) <= set(ACTIVE)
+        }
+        return {
+            name
+            for name, values in self._values.items()
+            if all(value in just_added or self._calls_one_of(value, MAKERS) for value in values)
+        }
+
+    def _calls_one_of(self, node: ast.expr, names: Names | set[str]) -> bool:
+        return isinstance(node, ast.Call) and all(name in names for name in self._names(node.func))
+
+    def _path_in(self, call: ast.Call, name: str) -> str | None:
+        given = {keyword.arg: keyword.value for keyword in call.keywords}
+        if given.keys() & {None, "directory", "files", "batch_mode"}:
+            return None
+        path = given.get("filepath") or (
+            call.args[0] if call.args and not name.startswith("bpy.ops.") else None
+        )
+        if name.endswith("mainfile") and (path is None or self._names(path) == {"bpy.data.filepath"}):
+            return ""
+        return (self._text_of(path, name.startswith("bpy."), MOST_STEPS) if path else None) or None
+
+    def _text_of(self, node: ast.expr, is_for_blender: bool, steps: int) -> str | None:
+        """Only Blender takes `//` for the open file's folder."""
+        parts: list[ast.expr] = []
+        match node:
+            case ast.Constant(value=str(text)):
+                return text if is_for_blender or not text.startswith("//") else None
+            case ast.Name(id=name) if len(self._values.get(name, ())) == 1:
+                parts = self._values[name]
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                parts = [left, right]
+            case ast.Call(args=[only], keywords=[]) if self._calls_one_of(node, {"bpy.path.abspath"}):
+                parts, is_for_blender = [only], True
+            case ast.Call(args=[first, second], keywords=[]) if self._calls_one_of(node, {"os.path.join"}):
+                texts = [self._text_of(each, is_for_blender, steps - 1) for each in (first, second) if steps]
+                is_plain = texts and texts[0] and texts[1] and not re.match(r"[\\/]|.:", texts[1])
+                return f"{texts[0]}/{texts[1]}" if is_plain else None
+        found = [self._text_of(part, is_for_blender, steps - 1) for part in parts if steps]
+        return "".join(map(str, found)) if found and None not in found else None
+
+    def _uses(self) -> Iterator[tuple[str, ast.expr]]:
         """Each whole dotted name that is read, called or not: a function can be passed on."""
         inner: set[ast.AST] = set()
         for node in self._nodes:
@@ -136,7 +237,7 @@ class _Reader:
                 continue
             is_written = isinstance(getattr(node, "ctx", None), ast.Store)
             if isinstance(node, ast.expr) and node not in inner and not is_written:
-                yield from ((name, node.lineno) for name in self._names(node))
+                yield from ((name, node) for name in self._names(node))
 
     def _keyword_marks(self, call: ast.Call) -> Iterator[Mark]:
         for keyword in call.keywords:

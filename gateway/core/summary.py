@@ -43,7 +43,7 @@ def entry_of(call: Call, counted: bool) -> Entry:
         outcome = "restores" if _outcome(call) == "changes" else "failed_restores"
         return Entry(call.connection, outcome if call.finished else call.state, False, None, counted)
     may_be_billed = bool(call.paid) and (call.found_applied or call.finding is None)
-    return Entry(call.connection, _outcome(call), may_be_billed, call.evidence, counted)
+    return Entry(call.connection, _outcome(call), may_be_billed, call.seen, counted)
 
 
 def _outcome(call: Call) -> str:
@@ -102,7 +102,7 @@ def _counts(group: list[Seen]) -> Counter[tuple[str, str]]:
 def _names(evidence: Evidence) -> Counter[tuple[str, str, str | None]]:
     """Those past the names that are kept go by `None`, so that only the largest count of them is taken."""
     names = Counter[tuple[str, str, str | None]]()
-    for part in evidence.parts:
+    for part in evidence.counted_parts:
         for kind in KINDS:
             names.update((part.unit, kind, name) for name in part.names[kind])
             names[part.unit, kind, None] += part.counts[kind] - len(part.names[kind])

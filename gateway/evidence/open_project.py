@@ -37,11 +37,11 @@ class OpenProject(Watcher):
 
     @asynccontextmanager
     async def around(self, attempt: Attempt) -> AsyncIterator[None]:
-        attempt.facts["open_project"] = await _check(attempt.turn)
+        attempt.facts["open_project"] = await check_open_project(attempt.turn)
         yield
 
 
-async def _check(turn: Turn) -> str | None:
+async def check_open_project(turn: Turn) -> str | None:
     """What is open, if the editor tells. Raises `Declined` or `NotSent` if a change is not to leave."""
     connection = turn.connection
     connection.editor.doubt()  # The change may open something else.

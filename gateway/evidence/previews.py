@@ -53,7 +53,7 @@ class Diffs(Watcher):
 
     def has_work(self, call: Call, connection: Connection) -> bool:
         link = connection.ready_link()
-        return not call.restores and (call.decision == "approved" or bool(link and link.checks_calls))
+        return call.decision == "approved" or bool(link and link.checks_calls)
 
     @asynccontextmanager
     async def around(self, attempt: Attempt) -> AsyncIterator[None]:

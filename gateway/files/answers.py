@@ -15,7 +15,7 @@ class FileRefusal(ExplainedError):
         self.reason = reason
 
 
-class FileFailure(Exception):
+class FileFailure(ExplainedError):
     """The call cannot be done as asked, and changed nothing. The agent gets the message as a tool error."""
 
 

@@ -1,11 +1,12 @@
 """The fs_* tools. Every method may block, so the gateway calls them in worker threads."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import drafts, read_tools, restoring, write_tools
+from . import drafts, read_tools, write_tools
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .arguments import TOOLS, Edit, List, Read, Search, Write, definition, parse
 from .bounds import Bounds
@@ -71,32 +72,18 @@ class FileTools:
             cause += " Nothing was changed."
         return FileAnswer(text_result(cause) | {"isError": True})
 
-    def keep_before_write(self, tool: str, arguments: Mapping[str, Any], draft: Path) -> dict[str, Any]:
-        """Fill a restore point's draft, and return its facts."""
-        call = parse(tool, arguments)
-        if not isinstance(call, Edit | Write):
-            raise FileFailure(f"{tool} writes nothing.")
-        change = write_tools.plan(self._bounds(), call, self._readings.completed(None))
-        return restoring.keep(change.path, change.name, change.before, restoring.version(change.after), draft)
-
-    def keep_before_restore(self, facts: restoring.Facts, draft: Path) -> dict[str, Any]:
-        path, name = restoring.locate(self._bounds(), facts), facts["path"]
-        return restoring.keep(path, name, write_tools.current(path, name), facts["before"], draft)
-
-    def is_untouched_since(self, facts: restoring.Facts) -> bool:
-        """Whether a point's file is as its call left it, or as it found it."""
-        with suppress(FileRefusal, FileFailure, OSError):
-            found = write_tools.current(restoring.locate(self._bounds(), facts), facts["path"])
-            return restoring.version(found) in (facts["after"], facts["before"])
-        return False
+    def planned(self, tool: str, arguments: Mapping[str, Any]) -> tuple[str, str] | None:
+        """The file that a call would write, if any, and the SHA-256 of its new bytes."""
+        with suppress(FileRefusal):
+            if change := self._plan(tool, arguments):
+                return change.name, hashlib.sha256(change.after).hexdigest()
+        return None
 
     def _bounds(self) -> Bounds:
         return Bounds(self._root, self._protected, self._config, self._notes)
 
     def _run(self, tool: str, arguments: Mapping[str, Any], agent: str | None) -> FileAnswer:
         bounds = self._bounds()
-        if tool == restoring.RESTORE:
-            return restoring.restore(bounds, arguments, self._scrub)
         match call := parse(tool, arguments):
             case List():
                 return FileAnswer(read_tools.list_folder(bounds, call))
@@ -127,4 +114,4 @@ class FileTools:
 
 def _identity(change: PlannedWrite) -> tuple[str, ...]:
     before = "" if change.before is None else version_of(change.before)
-    return change.name, before, version_of(change.after or b"")
+    return change.name, before, version_of(change.after)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.message import Message
-from ..system.files import remove, replace_file
+from ..system.files import replace_file
 from ..system.text_files import decode, encode_like, encoding_of
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .arguments import Edit, Write
@@ -28,13 +28,12 @@ class PlannedWrite:
     path: Path
     name: str
     before: bytes | None
-    after: bytes | None
-    """`None` removes the file, which only a restore does."""
+    after: bytes
     seen_whole: bool = True
 
     def diff(self, scrub: Scrub) -> str:
         old = None if self.before is None else text_of(self.before, self.name)
-        return scrub(unified_diff(self.name, old, decode(self.after or b"")))
+        return scrub(unified_diff(self.name, old, decode(self.after)))
 
 
 def plan(bounds: Bounds, call: Edit | Write, completed: Collection[str]) -> PlannedWrite:
@@ -72,9 +71,7 @@ def swap(bounds: Bounds, change: PlannedWrite) -> bool:
         with locked_folder(path.parent), noted(bounds.notes, path.parent):
             still_as_planned()
             try:
-                if change.after is None:
-                    remove(path)
-                elif change.after != change.before:
+                if change.after != change.before:
                     replace_file(path, change.after, last_check=still_as_planned)
             except OSError as error:
                 # A network drive can fail after it has made the swap.
@@ -97,7 +94,7 @@ def apply(bounds: Bounds, change: PlannedWrite, diff: str) -> FileAnswer:
     if not swap(bounds, change):
         told = f"{name} was written, but did not read back the same. Read it before you go on."
         return FileAnswer(text_result(told), diff)
-    version = version_of(change.after or b"")
+    version = version_of(change.after)
     version = version if change.seen_whole else partial(version)
     done = "created" if change.before is None else "changed" if diff else "already had this text"
     told = f"{name} {done}, and read back. Its version is now {version}."

@@ -7,6 +7,7 @@ Other folders import only the names below. To read it, take its files in this or
 - transitions.py  Each step of that life, as a plain function of a journal transaction.
 - sending.py      The one place where bytes leave for a server.
 - read.py         A read's life. It is decided in memory, so reads go on while the journal is out.
+- restore.py      An operator's restore, which passes the rules by and takes the same steps.
 - inspections.py  What lifts the lock.
 - recovery.py     What a crash, a silent machine and time do to calls.
 - gate.py         What agents, operators and the server may ask for; lookups.py, what they may look at.
@@ -65,7 +66,8 @@ from .intake import Request
 from .lookups import Lookups
 from .memory import Machine, TrackedCall
 from .read import Relay
-from .sending import NotARead, look, unusable_looks
+from .restore import Restore
+from .sending import NotARead, look, send_restore, unusable_looks
 from .transitions import recover
 from .turns import Turn
 from .waiters import Pending, Question, Waiter
@@ -83,6 +85,7 @@ __all__ = [
     "Question",
     "Relay",
     "Request",
+    "Restore",
     "TrackedCall",
     "Turn",
     "Waiter",
@@ -90,5 +93,6 @@ __all__ = [
     "look",
     "open_gate",
     "recover",
+    "send_restore",
     "unusable_looks",
 ]

@@ -19,7 +19,7 @@ from ..journal.transaction import Transaction
 from ..journal.writer import Committed, Journal
 from ..upstream.connection import Connection
 from ..upstream.registry import Upstreams
-from . import inspections, mutation, read, recovery, transitions
+from . import inspections, mutation, read, recovery, restore, transitions
 from .intake import Intake, Request
 from .lookups import Lookups
 from .memory import Machine, Memory, TrackedCall
@@ -144,6 +144,13 @@ class Gate:
         """A request for a prompt, a resource or a completion, for its caller to run."""
         return Relay(agent, connection, may_read)
 
+    async def record_done(self, call: Call, diff: str) -> None:
+        """A row for a client's own tool."""
+        self._memory.batch.keep_order()
+        await self._journal.write_until_committed(
+            lambda tx: transitions.record_done(tx, call, diff), False, [call.id]
+        )
+
     async def inspect_as_agent(
         self, call: Call, inspection: Inspection, mode: str
     ) -> inspections.Objection | None:
@@ -201,25 +208,24 @@ class Gate:
         inspection = Inspection(by, "operator", outcome, note)
         return await self._write(lambda tx: inspections.inspect(tx, call_id, inspection, beside))
 
-    async def run_for_operator(self, call: Call, connection: Connection) -> Call:
-        """Take an operator's own call to its end. One that cannot leave now never does."""
-        memory, waiter = self._memory, Waiter({})
+    async def restore(self, call: Call, prepare: restore.Prepare) -> Call:
+        """Take an operator's restore to its end, in a task of the gateway's."""
+        memory, waiter, ended = self._memory, Waiter({}), anyio.Event()
         for other in memory.identical_to(call):
             if not other.call.finished:
                 raise Conflict(Message("restore.under_way", id=call.restores or ""), other.call)
         tracked = memory.add(call, {})
         tracked.add_waiter(waiter)
-        self._launch(tracked, connection)
-        try:
-            while not tracked.ready and not (memory.draining and tracked.call.idle):
-                await waiter.wakeup.wait()
-        finally:
+
+        async def run() -> None:
+            await restore.run(self._journal, memory, tracked, prepare)
             tracked.remove_waiter(waiter)
-        why = tracked.stalled or transitions.STOPPED_BEFORE_TURN
-        if not tracked.call.finished and not await self._end_unsent(
-            tracked, Outcome("not_sent", "not_sent", why)
-        ):
-            raise JournalError(why)
+            ended.set()
+
+        self._tasks.spawn(run)
+        await ended.wait()
+        if tracked.stalled or not tracked.call.finished:
+            raise JournalError(tracked.stalled or self._journal.error or transitions.STOPPED_BEFORE_TURN)
         memory.forget(tracked)
         return tracked.call
 

@@ -167,11 +167,12 @@ class Intake:
             return call
         tools, watched = connection.catalog.tools, dict[str, Any]()
         for watcher in self._watchers:
-            watched |= watcher.describe(connection, tool.upstream_name, found)
+            watched |= watcher.describe(call, connection, found, request.arguments)
         return call.changed(
             confirm=found.confirm,
             confirm_risky=found.confirm_risky,
             marks=found.marks,
+            harmless=found.harmless,
             script_argument=found.script_argument,
             paid=found.paid,
             held_if_doubted=found.paid and not found.never_held,

@@ -18,7 +18,6 @@ from ..core.rules import Rules
 from ..journal.engine import JournalError
 from ..journal.transaction import Transaction
 from ..journal.writer import Journal
-from ..protocol import wire
 from ..system.clock import elapsed
 from ..system.ids import new_id
 from ..upstream.connection import Connection
@@ -115,7 +114,7 @@ class Mutation(CallSender):
 
     async def _attempt(self) -> None:
         """It ends with the call finished, or having to wait again."""
-        attempt = Attempt(self.tracked, self.turn, self.tracked.params)
+        attempt = Attempt(self.tracked, self.turn, self.arguments)
         async with AsyncExitStack() as watching:
             try:
                 prepared = await self._prepare(attempt, watching)
@@ -126,7 +125,7 @@ class Mutation(CallSender):
             if not has_started:
                 self.turn.release()
                 return
-            outcome = await self._send(attempt)
+            outcome = await self._send()
             # An answer that is late was not waited for, and nor is what follows it.
             with nullcontext() if self.call.finished else self.tracked.busy():
                 with self.turn.shared_with_reads():
@@ -152,8 +151,6 @@ class Mutation(CallSender):
             if not self._is_wanted():
                 return None
             prepared = Prepared(rules, self.turn.link.destination, attempt.facts, attempt.on_start)
-            if self.call.restores:
-                return prepared
             # The call's tool and rules may have changed while it waited.
             digest, found = self.judge_again()
             return prepared._replace(tool_digest=digest, classification=found)
@@ -169,18 +166,16 @@ class Mutation(CallSender):
         outcome = self.unsent_outcome(error)._replace(open_project=self.turn.connection.open_project)
         await self._write_or_hold_back(transitions.end_unsent, outcome)
 
-    async def _send(self, attempt: Attempt) -> Outcome:
+    async def _send(self) -> Outcome:
         """Past its deadline it is still listened for, since a late answer helps."""
         await self.turn.take()  # Reads may have had it meanwhile.
         outcome = unanswered(self.call, "timeout", Message("gate.never_answered"))
         with anyio.move_on_after(2 * self._memory.limits.call_seconds):
-            outcome = await self.send(attempt.params)
+            outcome = await self.send(self.tracked.params)
         if self._silent_for:
             await self._record_silence(self._silent_for)
         if outcome.event == "not_sent" and self.call.restorable and self.turn.connection.editor.is_closed:
             return outcome._replace(keeps_point=True, detail=Message("restore.editor_vanished"))
-        if attempt.conclude and self.tracked.reply:
-            return attempt.conclude(wire.member(self.tracked.reply.message, "result"), outcome)
         return outcome
 
     # While it is at its server

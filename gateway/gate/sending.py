@@ -24,7 +24,7 @@ from ..protocol.wire import Json
 from ..system.clock import elapsed
 from ..upstream.client_features import can_answer, passed_on
 from ..upstream.connection import Connection
-from ..upstream.link import LOG_LEVELS, Declined, Link, Listener, Lost, NotSent, Reply
+from ..upstream.link import LOG_LEVELS, NOBODY, Declined, Link, Listener, Lost, NotSent, Reply
 from ..upstream.registry import Upstreams
 from .memory import TrackedCall
 from .turns import Turn
@@ -296,6 +296,18 @@ def _note_presence(
         editor.doubt()  # Some tools do without the editor.
 
 
+async def send_restore(turn: Turn, tracked: TrackedCall, query: Query) -> Json:
+    """A step of a restore that is marked running, and its result. Raises `NotSent` or `Lost`."""
+    if tracked.call.state != "running" or not tracked.call.restores:
+        raise NotSent(Message("gate.ended_before_leaving"))
+    await turn.until_quiet()
+    return await _ask(turn.connection, turn.link, query, _Restoring())
+
+
+class _Restoring(Listener):
+    mutating = True
+
+
 # The gateway's own reads
 
 
@@ -321,13 +333,15 @@ async def look(turn: Turn, query: Query) -> Json:
     return await asyncio.shield(request)
 
 
-async def _ask(connection: Connection, link: Link, query: Query) -> Json:
+async def _ask(connection: Connection, link: Link, query: Query, listener: Listener = NOBODY) -> Json:
     seconds = connection.classify(query.tool, dict(query.arguments)).timeout_seconds
     with anyio.move_on_after(seconds):
-        reply = await link.request("tools/call", {"name": query.tool, "arguments": query.arguments})
+        reply = await link.request("tools/call", {"name": query.tool, "arguments": query.arguments}, listener)
         meaning = connection.policy.connector.read_reply(query.tool, reply.message, query.arguments)
         failed = bool(meaning or "error" in reply.message or reply.message["result"].get("isError"))
         _note_presence(connection, query.tool, query.arguments, reply, failed)
+        if meaning == "unknown" and listener.mutating:
+            raise Lost(Message("gate.editor_unreachable"), "server_lost")
         if meaning in ("not_sent", "unknown"):
             raise NotSent(Message("gate.editor_unreachable"))
         return wire.member(reply.message, "result")

@@ -147,12 +147,13 @@ def start(tx: Transaction, rules: Rules, call: Call, prepared: Prepared) -> bool
 
 
 def _as_prepared(call: Call, prepared: Prepared) -> Call:
-    facts = {"restorable": False, "open_project": None, **prepared.facts}
+    facts = {"restorable": False, "tame": False, "open_project": None, **prepared.facts}
     if found := prepared.classification:  # The stricter of then and now: loosening releases nothing.
         facts["confirm"] = bool(call.confirm or found.confirm)
         facts["confirm_risky"] = bool(call.confirm_risky or found.confirm_risky)
         facts["locks"] = bool(call.locks or found.locks)
         facts["paid"] = bool(call.paid or found.paid)
+        facts["harmless"] = bool(call.harmless and found.harmless)
         facts["marks"] = tuple(sorted({*call.marks, *found.marks}))
     return call.changed(tool_digest=prepared.tool_digest, destination=prepared.destination, **facts)
 
@@ -206,16 +207,37 @@ def finish(tx: Transaction, rules: Rules, call: Call, outcome: Outcome) -> None:
     if call.restores and call.has_left:
         call = call.changed(delivered=True, untold=True)
     tx.save(call)
-    for undone in filter(None, map(tx.call, outcome.undoes)):
-        _withdraw_answer(tx, undone)
+    _mark_undone(tx, call, outcome)
     if call.blocks:
         sweep(tx, rules)
 
 
-def _withdraw_answer(tx: Transaction, undone: Call) -> None:
+def _mark_undone(tx: Transaction, restore: Call, outcome: Outcome) -> None:
     """What an undone call answered, or was seen to do, is no longer true. What it bought still is."""
-    if undone.finished and not undone.paid and (undone.untold or not undone.delivered):
-        tx.save(undone.changed(version=undone.version + 1, delivered=True, untold=False))
+    for call in filter(None, map(tx.call, outcome.redoes)):
+        if restore.restores in (call.undone_by, call.partly_undone_by):
+            is_untold = call.untold and call.agent == restore.agent
+            tx.save(call.changed(undone_by=None, partly_undone_by=None, untold=is_untold))
+    told = {restore.agent}
+    for call in filter(None, map(tx.call, outcome.undoes)):
+        if call.undone_by:
+            continue
+        call = call.changed(**{"undone_by" if outcome.undoes[call.id] else "partly_undone_by": restore.id})
+        if call.finished and not call.paid and (call.untold or not call.delivered):
+            call = call.changed(version=call.version + 1, delivered=True, untold=False)
+        if call.agent not in told and not call.restores:
+            told.add(call.agent)
+            call = call.changed(version=call.version + 1, untold=True)
+        tx.save(call)
+
+
+def record_done(tx: Transaction, call: Call, diff: str) -> None:
+    """A client's own tool, which the gate hears of only once it has run."""
+    if not tx.call(call.id):
+        if diff:
+            tx.attach(call.id, "preview", diff.encode())
+        call = move(move(call, "queue", tx.now), "start", call.created_at, start_seq=tx.seq)
+        tx.save(move(call, "succeed", tx.now).changed(delivered=True))
 
 
 def _add_late_answer(tx: Transaction, call: Call, outcome: Outcome) -> None:

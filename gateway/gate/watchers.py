@@ -8,10 +8,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.calls import Call, Outcome
+from ..core.calls import Call
 from ..core.classify import Classification
 from ..journal.transaction import Transaction
-from ..protocol import wire
 from ..protocol.wire import Json
 from ..upstream.connection import Connection
 from .memory import TrackedCall
@@ -35,26 +34,19 @@ class Attempt:
 
     tracked: TrackedCall
     turn: Turn
-    params: Json
-    """What will be sent. Only an operator's call leaves it to a watcher."""
+    arguments: Json
     facts: dict[str, Any] = field(default_factory=dict)
     """Fields of the call, as they now stand. The rules are checked with them."""
     on_start: list[Callable[[Transaction, Call], Call]] = field(default_factory=list)
     """Run in the transaction that marks it running."""
-    conclude: Callable[[Json, Outcome], Outcome] | None = None
-    """For an operator's call: what its result means."""
 
     @property
     def call(self) -> Call:
         return self.tracked.call
 
-    @property
-    def arguments(self) -> Json:
-        return wire.member(self.params, "arguments")
-
 
 class Watcher:
-    def describe(self, connection: Connection, tool: str, found: Classification) -> dict[str, Any]:
+    def describe(self, call: Call, connection: Connection, found: Classification, arguments: Json) -> Json:
         """Fields of a mutation that has just come."""
         return {}
 

@@ -178,3 +178,9 @@ def _place(path: str | Path) -> str:
 
 def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def holds_an_island(root: Path) -> bool:
+    """Whether an island's files are in a project folder, which may be that island's Content."""
+    around = (_glob(folder, ISLAND_FILES[0]) for folder in (root, *root.parents[:LEVELS_UP]))
+    return any(around) or any(_glob(root, pattern) for pattern in ISLAND_FILES[1:])

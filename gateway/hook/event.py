@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
 TOOL_EVENTS = {"pretooluse", "beforetool"}
+AFTER_EVENTS = {"posttooluse", "posttoolusefailure", "aftertool"}
 PROMPT_EVENTS = {"userpromptsubmit", "beforeagent", "beforesubmitprompt"}
 
 # One list for all clients, since some run each other's hooks.
@@ -57,6 +58,7 @@ class Event:
         if not self.name and "tool_name" not in fields:
             raise ValueError("the event has no name")
         self.is_prompt = self.name in PROMPT_EVENTS
+        self.is_after = self.name in AFTER_EVENTS
         self.is_tool = not self.name or self.name in TOOL_EVENTS
         ids = (fields.get(key) for key in ("conversation_id", "session_id", "sessionId"))
         self.conversation = str(next(filter(None, ids), ""))
@@ -78,13 +80,14 @@ class Event:
 
 
 class ToolUse:
-    """What a tool is about to do. `folders` are where its relative paths may start."""
+    """What a tool is about to do, or has done. `folders` are where its relative paths may start."""
 
     def __init__(self, event: Event) -> None:
         name, given = event.fields.get("tool_name"), event.fields.get("tool_input")
         if not isinstance(name, str) or not name:
             raise ValueError("the event names no tool")
-        name = name.lower()
+        self.name, name = name, name.lower()
+        self.id = str(event.fields.get("tool_use_id") or "")
         if isinstance(given, str):
             given = json.loads(given) if given.lstrip().startswith("{") else {"command": given}
         texts = list(_texts("", given))
@@ -111,6 +114,13 @@ class ToolUse:
         self.subfolders = [
             text for key, text in texts if key in ("cwd", "workdir", "dir_path", "working_directory")
         ]
+
+    @property
+    def key(self) -> str:
+        """The same before and after. Gemini gives no id."""
+        from zlib import crc32
+
+        return self.id[:200] or str(crc32(ascii([self.name, self.commands, self.paths]).encode()))
 
 
 def _writes_unnamed_files(name: str, given: Any) -> bool:

@@ -16,14 +16,17 @@ from typing import NamedTuple
 from ..config.protected import files_named_now, folders_named_now
 from ..core.message import Message, about
 from ..errors import EcluseError
-from ..home.state import StateFolder, file_name, find_config, find_home, locate
+from ..home.state import Runtime, StateFolder, file_name, find_config, find_home, locate
 from ..text.catalog import render
 from .conversations import Conversation, nearest_config
 from .event import CLIENTS, Denial, Event, ToolUse, answer
 from .folders import Folders
-from .paths import Guard
+from .paths import Guard, real_place
 
 ANSWER_SECONDS = 2
+# The gateway gives up on a look first, so that none is taken for whole after the tool has begun.
+GRACE_SECONDS = 0.5
+LONGEST_TEXT = 4000
 NO_ANSWER, COPY, UNKNOWN_AGENT = "no_answer", "copy", "unknown_agent"
 # By the reason for which the gateway would refuse a call.
 OBJECTIONS = {
@@ -49,6 +52,10 @@ class Verdict(NamedTuple):
     protected: tuple[Path, ...] = ()
     root: str | None = None
     writable: tuple[Path, ...] = ()
+    look_seconds: float = 0
+    """How long to wait for a look at the folder."""
+    awaits_event: bool = False
+    """Whether an earlier tool of this agent's has not been looked after."""
 
 
 def run_hook(arguments: list[str]) -> None:
@@ -110,16 +117,19 @@ def _read_arguments(arguments: list[str]) -> tuple[str, dict[str, str], Message 
 
 
 def judge(client: str, options: dict[str, str], event: Event) -> Message | None:
-    use = ToolUse(event) if event.is_tool else None
+    use = ToolUse(event) if event.is_tool or event.is_after else None
     try:
         hook = _Hook(client, options, event)
     except EcluseError:
         if use and use.kind in ("read", "mcp"):
             return None
         raise
-    if use:
+    if use and event.is_tool:
         return hook.judge(use)
-    hook.report_message()
+    if use:
+        hook.report_after(use)
+    else:
+        hook.report_message()
     return None
 
 
@@ -139,7 +149,7 @@ class _Hook:
             with suppress(OSError, EcluseError):
                 self.state.subfolder("hooks")
                 fired_file(self.state, client, self.agent).write_bytes(os.fsencode(self.config))
-        self.verdict = verdict = _ask(self.config, self.state, self.agent, "tool")
+        self.verdict = verdict = _verdict(self.config, self.state, self.agent)
         # Not so when the gateway is off, is an older one, or was started before the folder moved.
         self.is_served = self.config in verdict.protected
         if self.is_served and verdict.root:
@@ -159,20 +169,43 @@ class _Hook:
                 return fired.read_bytes() == os.fsencode(self.config)
         return False
 
+    def _report(self, event: str, **fields: object) -> None:
+        """It waits for the gateway's look at the folder, and goes on without it."""
+        if self.verdict.look_seconds and (runtime := self.state.runtime()):
+            with suppress(OSError, ValueError, LookupError, EcluseError):
+                token = self.state.token("hook", self.agent)
+                _post(runtime, token, {"event": event, **fields}, self.verdict.look_seconds + GRACE_SECONDS)
+
     def report_message(self) -> None:
-        stopped = self.verdict.read == "agent_stopped" and self.event.comes_from(self.client)
-        if stopped and self.conversation.is_message_to_agent(self.in_project):
-            _ask(self.config, self.state, self.agent, "prompt")
+        is_wanted = self.in_project or self.verdict.read == "agent_stopped"
+        if (
+            is_wanted
+            and self.event.comes_from(self.client)
+            and self.conversation.is_message_to_agent(self.in_project)
+        ):
+            self._report("prompt", text=_whole(self.event.fields["prompt"]) if self.in_project else None)
+
+    def report_after(self, use: ToolUse) -> None:
+        if use.kind in ("shell", "write"):
+            self._report("after", key=use.key)
 
     def judge(self, use: ToolUse) -> Message | None:
         self._remember(use)
-        named, written, trespass = self._inspect(use)
+        named, written, objection = self._inspect(use)
         concerned = self.in_project or any(self.folders.in_project(*each) for each in named)
-        if concerned and (objection := self._state_forbids(use)):
-            return objection
-        if trespass or not self.in_project:
-            return trespass
-        return next(filter(None, (self.folders.write(*each) for each in written)), None)
+        objection = (concerned and self._state_forbids(use)) or objection
+        if not objection and self.in_project:
+            objection = next(filter(None, (self.folders.write(*each) for each in written)), None)
+        if concerned and not objection and use.kind in ("shell", "write"):
+            places = (real_place(path, use.folders[0]) for path in use.paths if use.kind == "write")
+            command = _whole(" ".join(use.commands)) if use.kind == "shell" else None
+            paths = [_whole(place) for place in places if place]
+            self._report(
+                "before", use={"key": use.key, "tool": _whole(use.name), "paths": paths, "command": command}
+            )
+        elif concerned and self.verdict.awaits_event:
+            self._report("next")
+        return objection
 
     def _remember(self, use: ToolUse) -> None:
         if self.broken:
@@ -227,41 +260,51 @@ def _locate(config: Path, home: Path) -> StateFolder:
     return serving[0] if len(serving) == 1 else locate(config, home)
 
 
-def _ask(config: Path, state: StateFolder, agent: str, event: str) -> Verdict:
-    """A bare socket is quick, and knows no proxy."""
+def _whole(text: str) -> str:
+    """Short enough to send, and without half a character."""
+    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
+def _verdict(config: Path, state: StateFolder, agent: str) -> Verdict:
     runtime = state.runtime()
     if runtime is None:
         return Verdict(None, NO_ANSWER)
     if not runtime.serves(config):
         return Verdict(None, COPY if state.running() else NO_ANSWER)
-    instance = "".join(f"{name}: {value}\r\n" for name, value in runtime.headers.items())
-    deadline = time.monotonic() + ANSWER_SECONDS
-    body = json.dumps({"event": event})
     try:
-        request = (
-            f"POST /hook HTTP/1.1\r\nHost: {runtime.address}\r\nConnection: close\r\n{instance}"
-            f"Authorization: Bearer {state.token('hook', agent)}\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
-        )
-        with socket.socket(socket.AF_INET6 if ":" in runtime.host else socket.AF_INET) as link:
-            link.settimeout(ANSWER_SECONDS)
-            link.connect((runtime.host, runtime.port))
-            link.sendall(request.encode())
-            reply = b""
-            while True:
-                link.settimeout(max(deadline - time.monotonic(), 0.001))
-                if time.monotonic() > deadline or not (more := link.recv(65536)):
-                    break
-                reply += more
-        head, _, content = reply.partition(b"\r\n\r\n")
-        status = head.split()[1]
+        status, content = _post(runtime, state.token("hook", agent), {"event": "tool"}, ANSWER_SECONDS)
         if status in (b"401", b"403"):
             return Verdict(None, UNKNOWN_AGENT)
         told = json.loads(content[content.index(b"{") : content.rindex(b"}") + 1])
         read, mutating = told["read"], told["mutating"]
         if status == b"200" and all(reason is None or isinstance(reason, str) for reason in (read, mutating)):
             protected, writable = (tuple(map(Path, told.get(key, ()))) for key in ("protected", "writable"))
-            return Verdict(read, read or mutating, protected, told.get("root"), writable)
+            history = float(told.get("look_seconds", 0)), bool(told.get("awaits_event"))
+            return Verdict(read, read or mutating, protected, told.get("root"), writable, *history)
     except (OSError, ValueError, LookupError, EcluseError):
         pass
     return Verdict(None, NO_ANSWER)
+
+
+def _post(runtime: Runtime, token: str, fields: dict[str, object], seconds: float) -> tuple[bytes, bytes]:
+    """The status and the body of the answer. A bare socket is quick, and knows no proxy."""
+    instance = "".join(f"{name}: {value}\r\n" for name, value in runtime.headers.items())
+    deadline = time.monotonic() + seconds
+    body = json.dumps(fields)
+    request = (
+        f"POST /hook HTTP/1.1\r\nHost: {runtime.address}\r\nConnection: close\r\n{instance}"
+        f"Authorization: Bearer {token}\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    )
+    with socket.socket(socket.AF_INET6 if ":" in runtime.host else socket.AF_INET) as link:
+        link.settimeout(ANSWER_SECONDS)
+        link.connect((runtime.host, runtime.port))
+        link.sendall(request.encode())
+        reply = b""
+        while True:
+            link.settimeout(max(deadline - time.monotonic(), 0.001))
+            if time.monotonic() > deadline or not (more := link.recv(65536)):
+                break
+            reply += more
+    head, _, content = reply.partition(b"\r\n\r\n")
+    return head.split()[1], content

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from ..core.calls import Call
 from ..core.summary import Entry, entry_of
-from .records import WHEN, Records, from_row
+from .records import WHEN, WITHOUT_ARGUMENTS, Records, from_row
 
 # A call that was sent this long before or after the period may have overlapped one within it.
 MARGIN_SECONDS = 3600
-WITHOUT_ARGUMENTS = ", ".join("NULL" if name == "arguments" else name for name in Call._fields)
 
 
 def entries(records: Records, since: float, until: float | None, agent: str | None) -> Iterator[Entry]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..core.calls import UNFINISHED, Call, Inspection
-from ..core.evidence import Evidence, Snapshot
+from ..core.evidence import Evidence, Files, Snapshot
 from ..core.message import Message
 from ..core.rules import AgentState
 from ..errors import NotFound
@@ -22,17 +22,21 @@ WHEN = "COALESCE(started_at, created_at)"
 SHOWN_PAYLOADS = ("answer", "late_answer", "preview", "arguments")
 MOST_READS = MOST_LATER_CALLS = 200
 KEPT_CRASHES = 3
+IDS_AT_ONCE = 500
+LAST_ID = "z" * 12
 HELD_AT_MOST_EVENTS = 100_000
 OPEN = f"(state IN {UNFINISHED} OR ({BLOCKS}))"
 WITHOUT_OPEN_ARGUMENTS = ", ".join(
     f"CASE WHEN NOT {OPEN} THEN arguments END" if name == "arguments" else name for name in Call._fields
 )
+WITHOUT_ARGUMENTS = ", ".join("NULL" if name == "arguments" else name for name in Call._fields)
+HAS_LEFT = f"started_at IS NOT NULL AND NOT {NEVER_SENT}"
 MAY_BE_OWED = "(paid OR has_late_answer OR inspection IS NOT NULL)"
 # Money is the account's, whoever spends it again.
 REPEATED = "in_doubt AND fingerprint = ? AND (paid OR (agent = ? AND machine_id = ?))"
 # Other mutations that were sent there. Machines share an account, but each has an editor of its own.
 SAME_SERVER = (
-    f"id <> ? AND effect <> 'read' AND started_at IS NOT NULL AND NOT {NEVER_SENT} "
+    f"id <> ? AND effect <> 'read' AND {HAS_LEFT} "
     "AND (connection_id = ? AND machine_id = ? OR connection = ? AND paid)"
 )
 LOCKED = f"SELECT 1 FROM calls WHERE {BLOCKS} LIMIT 1"
@@ -69,6 +73,7 @@ AS_TEXT: dict[str, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
     "marks": _NAMES,
     "inspect_with": _NAMES,
     "evidence": (Evidence.stored, Evidence.from_stored),
+    "files": (json.dumps, lambda text: Files(*json.loads(text))),
     "inspection": (
         lambda found: json.dumps(found.as_json()),
         lambda text: Inspection.from_json(json.loads(text)),
@@ -285,6 +290,36 @@ class Records:
         return self._calls(
             sql, (call.connection_id, call.machine_id, call.start_seq, earliest, MOST_LATER_CALLS)
         )
+
+    def _briefly(self, where: str, params: Sequence[Any]) -> list[Call]:
+        return [
+            from_row(row) for row in self._run(f"SELECT {WITHOUT_ARGUMENTS} FROM calls WHERE {where}", params)
+        ]
+
+    def among(self, ids: Sequence[str]) -> dict[str, Call]:
+        """Those that were sent, without their arguments."""
+        pages = (ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE))
+        found = (self._briefly(f"id IN ({placeholders(page)}) AND {HAS_LEFT}", page) for page in pages)
+        return {call.id: call for calls in found for call in calls}
+
+    def checkpoints(self, limit: int, agent: str | None, before: str | None) -> list[str]:
+        """Their ids, newest first."""
+        tests, params = Filters(agent=agent, include_cleared=True).as_sql()
+        sql = (
+            f"SELECT DISTINCT checkpoint FROM calls WHERE checkpoint <= ? AND checkpoint <> ? AND {HAS_LEFT}"
+        )
+        sql += f" AND {tests} ORDER BY checkpoint DESC LIMIT ?"
+        return [row[0] for row in self._run(sql, (before or LAST_ID, before or "", *params, limit))]
+
+    def in_checkpoints(self, first: str, last: str | None) -> list[Call]:
+        """The calls that were sent, in their order and without their arguments."""
+        where = f"checkpoint >= ? AND checkpoint <= ? AND {HAS_LEFT} ORDER BY start_seq, n"
+        return self._briefly(where, (first, last or LAST_ID))
+
+    def with_points(self) -> dict[str, tuple[str, str, bool]]:
+        """By id: each one's agent and connection id, and whether it is a restore."""
+        rows = self._run("SELECT id, agent, connection_id, restores FROM calls WHERE restorable")
+        return {id: (agent, connection, bool(restores)) for id, agent, connection, restores in rows}
 
     def before_crashes(self) -> set[str]:
         """The last calls whose editor vanished. Their points may hold the only copy of unsaved work."""

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ..core.calls import Call
-from ..core.evidence import KINDS, Evidence
+from ..core.evidence import KINDS, Evidence, Files
 from .payloads import INLINE_BYTES
 from .records import Filters, Records
 
@@ -41,6 +41,8 @@ class Source(NamedTuple):
     note: str | None
     inspection: str | None
     evidence: str | None
+    files: str | None
+    title: str | None
 
     @property
     def is_large(self) -> bool:
@@ -52,7 +54,7 @@ def sources(records: Records, where: str, params: list[Any]) -> list[Source]:
         "arguments IS NULL AND EXISTS (SELECT 1 FROM payloads WHERE call_id = id AND kind = 'arguments')"
     )
     columns = f"n, id, agent, tool, operation, substr(arguments, 1, {INLINE_BYTES + 1}), {has_file}"
-    columns += ", note, inspection, evidence"
+    columns += ", note, inspection, evidence, files, title"
     rows = records.query(f"SELECT {columns} FROM calls WHERE {where} LIMIT {ROWS_AT_ONCE}", params)
     return [Source._make(row) for row in rows]
 
@@ -62,8 +64,11 @@ def text_of(records: Records, source: Source, in_memory: Mapping[str, Call]) -> 
     inspection = json.loads(source.inspection or "{}")
     notes = (source.note, inspection.get("note"), inspection.get("earlier", {}).get("note"))
     parts = Evidence.from_stored(source.evidence).parts if source.evidence else ()
+    if source.files:
+        files = Files(*json.loads(source.files))
+        parts += (files.part, files._replace(labels={}).part) if files.labels else (files.part,)
     names = (name for part in parts for kind in KINDS for name in part.names[kind])
-    texts = (source.agent, source.id, source.tool, source.operation, arguments, *notes, *names)
+    texts = (source.agent, source.id, source.tool, source.operation, source.title, arguments, *notes, *names)
     return _folded(" ".join(filter(None, texts)))
 
 

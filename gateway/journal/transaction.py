@@ -33,7 +33,7 @@ PAYLOAD_SIZE = "COALESCE(size, length(body), 0)"  # Format 1 kept no sizes.
 INTO_PAYLOADS = Insert("payloads", ("call_id", "kind", "body", "size", "worth"), if_absent=True)
 INTO_EVENTS = Insert("events", ("seq", "type", "subject", "state", "reason"))
 # What a search looks in, of the columns that change.
-SEARCHED = {"note", "inspection", "evidence"}
+SEARCHED = {"note", "inspection", "evidence", "files", "title"}
 INDEX_AGAIN = (
     "INSERT INTO search_backlog SELECT n, FALSE FROM calls "
     "WHERE id = ? AND n <= (SELECT indexed_to FROM search_progress) ON CONFLICT DO NOTHING"

@@ -23,6 +23,8 @@ def summary(event: str, call: Call) -> Json:
 def alert_summary(call: Call) -> Json:
     if call.is_done_after_all:
         return summary("call.late_success", call) | {"paid": bool(call.paid)}
+    if call.harm_seq and not call.open:
+        return summary("call.removed", call) | {"checkpoint": call.checkpoint}
     if call.state == "unknown":
         return summary("call.unknown", call) | {"reason": call.reason, "locks": bool(call.locks)}
     return summary("call.held", call) | {"hold": call.hold, "paid": bool(call.paid)}
@@ -50,6 +52,8 @@ class CallLog:
     def _alert(self, call: Call) -> None:
         if call.is_done_after_all:
             write, said = log.warning, Message("log.call_done_after_all", **_names(call))
+        elif call.harm_seq and not call.open:
+            write, said = log.warning, Message("log.call_removed", **_names(call))
         elif call.state == "unknown":
             write, said = log.warning, Message("log.call_unknown", **_names(call), reason=str(call.reason))
         else:

@@ -22,13 +22,15 @@ def compose(form: str, call: Call, project_id: str, language: str, scrub: Scrubb
     words = Words(language)
     if call.is_done_after_all:
         code = "terminal.notify_done_after_all"
+    elif call.harm_seq and not call.open:
+        code = "terminal.notify_harm"
     elif call.state == "unknown":
         code = "terminal.notify_unknown" if call.locks else "terminal.notify_unknown_free"
     else:
         code = "terminal.notify_held"
     tool = name(f"{call.tool} ({call.operation})" if call.operation else call.tool)
     lines = [words(Message(code, agent=name(call.agent), tool=tool))]
-    if call.state != "unknown" and call.hold != "confirm":
+    if call.state == "awaiting_approval" and call.hold != "confirm":
         lines.append(words(Message(f"terminal.hold_{call.hold}")))
     lines.append(" · ".join(map(name, (project_id, call.machine, call.id))))
     text = "\n".join(lines)

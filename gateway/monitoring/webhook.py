@@ -60,7 +60,7 @@ class Webhook:
             self._add(change.seq, change.call)
 
     def _add(self, seq: int, call: Call) -> None:
-        waiting = self._unknown if call.state == "unknown" else self._held
+        waiting = self._held if call.state == "awaiting_approval" else self._unknown
         self._dropped += len(waiting) == MOST_WAITING
         waiting.append((seq, call._replace(arguments=None)))
         self._wakeup.set()

@@ -1,4 +1,4 @@
-"""Which events need a human: a call newly held, newly unknown, or whose late answer belies its finding."""
+"""Which events need a human: a call newly held, unknown, done after all, or seen to do harm unasked."""
 
 from ..journal.records import JournalEvent
 
@@ -8,6 +8,8 @@ def needs_a_human(change: JournalEvent) -> bool:
     call = change.call
     if call is None or call.state != change.state:
         return False
+    if call.harm_seq == change.seq:
+        return True
     if call.state == "unknown" and call.inspection:
         return call.late_seq == change.seq and call.is_done_after_all
     if call.state == "unknown":

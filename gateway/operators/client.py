@@ -24,6 +24,7 @@ from .shapes import (
     Agent,
     Call,
     CallState,
+    Checkpoint,
     Classification,
     Connection,
     Event,
@@ -38,9 +39,26 @@ from .shapes import (
 )  # fmt: skip
 
 __all__ = [
-    "Agent", "Call", "CallState", "Classification", "Connection", "DisconnectedError", "EcluseError", "Event",
-    "Evidence", "Mode", "NotRunningError", "Operator", "OperatorError", "Outcome", "RestorePreview", "Status",
-    "Summary", "Tool", "Welcome",
+    "Agent",
+    "Call",
+    "CallState",
+    "Checkpoint",
+    "Classification",
+    "Connection",
+    "DisconnectedError",
+    "EcluseError",
+    "Event",
+    "Evidence",
+    "Mode",
+    "NotRunningError",
+    "Operator",
+    "OperatorError",
+    "Outcome",
+    "RestorePreview",
+    "Status",
+    "Summary",
+    "Tool",
+    "Welcome",
 ]  # fmt: skip
 
 TIMEOUT_SECONDS = 30.0
@@ -293,14 +311,39 @@ class Operator:
         """What a period's mutations changed and cost."""
         return self._ask("activity.summary", since=since, until=until, agent=agent)
 
-    def preview_restore(self, call_id: str) -> RestorePreview:
-        """What going back to before a call would drop, and what it would not undo. It changes nothing."""
-        return self._request("calls.preview_restore", {"id": call_id}, patient=True)
+    def preview_restore(self, call_id: str, only: list[str] | None = None) -> RestorePreview:
+        """What `restore` would do, drop and leave. It changes nothing."""
+        return self._request("calls.preview_restore", {"id": call_id, "only": only}, patient=True)
 
-    def restore(self, call_id: str, *, force: bool = False, discard: bool = False) -> Call:
-        """Go back to just before a call. Returns the restore's own call once it has ended, well or not."""
-        params = {"id": call_id, "force": force, "discard": discard}
+    def restore(
+        self, call_id: str, *, only: list[str] | None = None, force: bool = False, discard: bool = False
+    ) -> Call:
+        """Go back to just before a call. It waits for the restore's end, and returns its own call."""
+        params = {"id": call_id, "only": only, "force": force, "discard": discard}
         return self._request("calls.restore", params, patient=True)
+
+    def checkpoints(
+        self, agent: str | None = None, before: str | None = None, limit: int = 50
+    ) -> list[Checkpoint]:
+        return self._ask("checkpoints.list", agent=agent, before=before, limit=limit)["checkpoints"]
+
+    def preview_checkpoint(
+        self, checkpoint_id: str, paths: list[str] | None = None, scenes: list[str] | None = None
+    ) -> RestorePreview:
+        params = {"id": checkpoint_id, "paths": paths, "scenes": scenes}
+        return self._request("checkpoints.preview", params, patient=True)
+
+    def restore_checkpoint(
+        self,
+        checkpoint_id: str,
+        paths: list[str] | None = None,
+        scenes: list[str] | None = None,
+        *,
+        force: bool = False,
+        discard: bool = False,
+    ) -> Call:
+        params = {"id": checkpoint_id, "paths": paths, "scenes": scenes, "force": force, "discard": discard}
+        return self._request("checkpoints.restore", params, patient=True)
 
     def clear(self, agent: str | None = None) -> None:
         self._ask("calls.clear", agent=agent)

@@ -27,7 +27,7 @@ GATHER_SECONDS = 0.5  # calls that come together make one notification
 PAUSE_SECONDS = 10.0  # between two notifications; what comes meanwhile is summed up in the next
 SHOW_SECONDS = 15.0
 NAME_LENGTH = 80
-SAID = ("id", "agent", "tool", "state", "open", "locks", "inspection", "late_success")
+SAID = ("id", "agent", "tool", "state", "open", "locks", "inspection", "late_success", "did_harm")
 
 OpenStates = Callable[[], Mapping[str, str]]
 """Gives the state of each call that is open now, by id."""
@@ -39,6 +39,8 @@ def compose(call: Mapping[str, Any], others: int, language: str) -> tuple[str, s
     names = {key: str(call.get(key, ""))[:NAME_LENGTH] for key in ("agent", "tool")}
     if is_done_after_all(call):
         title, code = "terminal.notify_done_after_all_title", "terminal.notify_done_after_all"
+    elif call.get("did_harm") and not call.get("open"):
+        title, code = "terminal.notify_harm_title", "terminal.notify_harm"
     elif call.get("state") == "unknown":
         title = "terminal.state_unknown"
         code = "terminal.notify_unknown" if call.get("locks") else "terminal.notify_unknown_free"
@@ -78,7 +80,7 @@ async def _show(title: str, message: str) -> None:
 
 
 def _urgency(call: Mapping[str, Any]) -> int:
-    if is_done_after_all(call):
+    if is_done_after_all(call) or call.get("did_harm"):
         return 3  # Nothing is locked or held, so nothing else would bring the operator back.
     if call.get("state") == "unknown":
         return 2 if call.get("locks") else 0

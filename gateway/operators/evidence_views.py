@@ -1,14 +1,16 @@
 """Evidence, as the operator protocol shows it."""
 
 import json
+from itertools import islice
 
-from ..core.evidence import KINDS, PICTURES, Evidence
+from ..core.evidence import KINDS, PICTURES, Evidence, Files
 from ..core.message import Message
 from ..core.summary import Summary
 from ..journal.records import Records
 from ..protocol.wire import Json
 from .coded import with_code
 
+FIRST_NAMES = 3
 OUTCOMES = (
     "changes", "failed", "refused", "cancelled", "unknown", "inspected", "restores", "failed_restores",
 )  # fmt: skip
@@ -24,8 +26,21 @@ def brief_evidence(evidence: Evidence | None) -> Json | None:
         "credits": evidence.credits,
         "shared": evidence.shared,
         "at": evidence.at,
+        "first_names": _first_names(evidence),
         **with_code("headline", _headline(evidence)),
     }
+
+
+def _first_names(evidence: Evidence) -> list[str]:
+    """For a row. Removals come first."""
+    names = (name for kind in KINDS for part in evidence.shown_parts for name in part.names[kind])
+    return list(islice(dict.fromkeys(names), FIRST_NAMES))
+
+
+def _files(files: Files | None) -> Json | None:
+    if files is None:
+        return None
+    return {**files.names, "counts": files.counts, "labels": files.labels, "not_kept": files.not_kept}
 
 
 def _headline(evidence: Evidence) -> Message:
@@ -42,6 +57,7 @@ def whole_evidence(evidence: Evidence | None) -> Json | None:
         **{kind: evidence.names(kind) for kind in KINDS},
         "parts": [{"unit": part.unit, "counts": part.counts, **part.names} for part in evidence.parts],
         **with_code("problem", evidence.problem),
+        "files": _files(evidence.files),
         "later": whole_evidence(evidence.later),
     }
 

@@ -17,6 +17,8 @@ from ..core.summary import summarise
 from ..core.tables import Keyword, Table
 from ..errors import Conflict, NotFound
 from ..evidence import open_project, presence
+from ..history import checkpoints
+from ..history.plans import Wish
 from ..journal import periods
 from ..journal.engine import JournalError
 from ..journal.records import Filters, Records
@@ -28,9 +30,10 @@ from ..protocol.wire import Json
 from ..upstream.connection import Connection
 from . import command_lines, credentials, leftovers, named, profiles, settings, shapes, views
 from .access import Access, Identity, new_token
-from .coded import refusal, with_codes
+from .coded import refusal
 from .evidence_views import pictures_view, summary_view
 from .export import diagnostic
+from .history_views import checkpoint_view, preview_view
 from .replies import CallList
 from .settings import Changes
 
@@ -271,22 +274,72 @@ class AddProject(GetCall, method="calls.add_project", gives=shapes.Call):
         return await super().run(project, caller)
 
 
+Names = Annotated[list[Annotated[str, Field(min_length=1)]], Field(max_length=200_000)]
+
+
 class PreviewRestore(GetCall, method="calls.preview_restore", gives=shapes.RestorePreview, may_last=True):
-    """What going back to before a call would drop, and what it would not undo. It changes nothing."""
+    """What going back to before a call would do, drop and leave. It changes nothing."""
+
+    only: Annotated[Names, Field(min_length=1)] | None = None
 
     async def run(self, project: Project, caller: Caller) -> Json:
-        (later, would_lose), not_undone = await project.restores.preview(self.id)
-        return with_codes(later=later, would_lose=would_lose, not_undone=not_undone)
+        return preview_view(await project.restores.preview(Wish(**self.model_dump()), is_checkpoint=False))
 
 
-class Restore(GetCall, method="calls.restore", gives=shapes.Call, may_last=True):
-    """Go back to just before a call. Gives the restore's own call once it has ended, well or not."""
+class Restore(PreviewRestore, method="calls.restore", gives=shapes.Call, may_last=True):
+    """Go back to just before a call, or bring back `only` some of its objects and files. Gives the restore's
+    own call once it has ended, well or not.
+    """
 
     force: bool = False
     discard: bool = False
 
     async def run(self, project: Project, caller: Caller) -> Json:
-        return views.call_view(await project.restores.restore(self.id, caller.name, self.force, self.discard))
+        return views.call_view(await project.restores.restore(Wish(**self.model_dump()), False, caller.name))
+
+
+# Checkpoints
+
+
+class ListCheckpoints(Method, method="checkpoints.list"):
+    """`checkpoints`, newest first. `before` is a checkpoint's id."""
+
+    agent: str | None = None
+    before: Annotated[str, Field(pattern="^[0-9a-z]+$")] | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        def look_up(records: Records) -> list[Json]:
+            return [
+                checkpoint_view(records, each) for each in checkpoints.recent(records, **self.model_dump())
+            ]
+
+        found = await project.lookups.look_up(look_up)
+        held = await project.history.held([each["id"] for each in found])
+        return {"checkpoints": [each | {"restorable": each["id"] in held} for each in found]}
+
+
+class PreviewCheckpoint(Method, method="checkpoints.preview", gives=shapes.RestorePreview, may_last=True):
+    """What going back to a checkpoint would do, with all its agent's work or with these
+    `paths` and `scenes`.
+    """
+
+    id: Name
+    paths: Names | None = None
+    scenes: Names | None = None
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        return preview_view(await project.restores.preview(Wish(**self.model_dump()), is_checkpoint=True))
+
+
+class RestoreCheckpoint(PreviewCheckpoint, method="checkpoints.restore", gives=shapes.Call, may_last=True):
+    """Go back to a checkpoint. Gives the restore's own call once it has ended, well or not."""
+
+    force: bool = False
+    discard: bool = False
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        return views.call_view(await project.restores.restore(Wish(**self.model_dump()), True, caller.name))
 
 
 # Agents

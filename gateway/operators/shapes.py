@@ -47,11 +47,13 @@ class Evidence(TypedDict):
     at: float
     headline: str
     headline_code: MessageCode
+    first_names: list[str]
     # Only `calls.get` gives these.
     added: NotRequired[list[str]]
     removed: NotRequired[list[str]]
     changed: NotRequired[list[str]]
     parts: NotRequired[list[dict[str, Any]]]
+    files: NotRequired[dict[str, Any] | None]
     pictures: NotRequired[dict[str, dict[str, str] | None]]
     problem: NotRequired[str | None]
     problem_code: NotRequired[MessageCode | None]
@@ -96,6 +98,12 @@ class Call(Classification):
     no_way_back: str | None
     no_way_back_code: MessageCode | None
     restores: str | None
+    checkpoint: str | None
+    title: str | None
+    undone_by: str | None
+    partly_undone_by: str | None
+    stays_in_project: bool
+    did_harm: bool
     alert: bool
     late_success: bool
     late_error: bool
@@ -109,6 +117,7 @@ class Call(Classification):
     twin_state: NotRequired[CallState]
     script_argument: NotRequired[str | None]
     marked_lines: NotRequired[dict[str, list[int]]]
+    deletes: NotRequired[list[str]]
     claim: NotRequired[str | None]
     reads_since: NotRequired[list["Call"]]
 
@@ -190,6 +199,7 @@ class Project(TypedDict):
     version: str
     machine: str
     engine: Literal["sqlite", "postgresql"]
+    history: dict[str, Any]
     journal_error: str | None
     journal_error_code: MessageCode | None
 
@@ -245,7 +255,35 @@ class Summary(TypedDict):
     headline_code: MessageCode | None
 
 
+class Checkpoint(TypedDict):
+    id: str
+    agent: str
+    machine: str
+    at: float
+    title: str | None
+    changes: int
+    counts: dict[str, int]
+    credits: dict[str, float]
+    unpriced: int
+    headline: str | None
+    headline_code: MessageCode | None
+    restorable: bool
+    is_undone: bool
+    pictured_call: str | None
+
+
 class RestorePreview(TypedDict):
+    at: float
+    version: str
+    paths: list[str]
+    others: list[str]
+    scenes: list[str]
+    labels: dict[str, str]
+    chosen: dict[str, list[str]]
+    files: dict[str, dict[str, Any]]
+    objects: dict[str, dict[str, list[str]]]
+    obstacles: list[str]
+    obstacles_code: list[MessageCode]
     later: list[str]
     later_code: list[MessageCode]
     would_lose: list[str]

@@ -22,12 +22,14 @@ from ..upstream.catalog import Tool
 from ..upstream.connection import Connection
 from .coded import with_code
 from .evidence_views import brief_evidence, whole_evidence
+from .history_views import history_view
 from .profiles import access_view
 
 _PLAIN = (
     "id", "agent", "connection", "machine", "tool", "upstream_tool", "operation", "effect", "source",
     "state", "reason", "version", "hold", "created_at", "started_at", "finished_at", "decision", "decided_by",
-    "decided_at", "twin", "tokens", "note", "restores", "open_project",
+    "decided_at", "twin", "tokens", "note", "restores", "open_project", "checkpoint", "title",
+    "undone_by", "partly_undone_by",
 )  # fmt: skip
 _FLAGS = (
     "confirm",
@@ -60,7 +62,8 @@ def call_view(call: Call) -> Json:
     view["late_error"] = bool(call.late_seq) and not call.late_success
     view["may_add_project"] = may_add_project(call)
     view["marks"] = list(call.marks)
-    view["evidence"] = brief_evidence(call.evidence)
+    view["evidence"] = brief_evidence(call.seen)
+    view["did_harm"], view["stays_in_project"] = bool(call.harm_seq), bool(call.tame)
     view["inspection"] = call.inspection and call.inspection.as_json()
     return view
 
@@ -76,7 +79,7 @@ def whole_call_view(call: Call, payloads: Mapping[str, bytes | None]) -> Json:
         "error": answer.get("error"),
         "preview": (payloads.get("preview") or b"").decode() or None,
         "late_answer": {"at": late["at"], **outcome} if late else None,
-        "evidence": whole_evidence(call.evidence),
+        "evidence": whole_evidence(call.seen),
         **_script_view(call.script_argument, view["arguments"]),
         "payload_missing": None in payloads.values()
         or view["arguments_omitted"]
@@ -91,7 +94,8 @@ def twin_view(twin: Call | None) -> Json:
 def _script_view(argument: str | None, arguments: Json) -> Json:
     text = value_at(arguments, argument) if argument else None
     script = read_script(text) if isinstance(text, str) else Script()
-    return {"script_argument": argument, "marked_lines": dict(script.lines), "claim": script.claim}
+    marks = {"marked_lines": dict(script.lines), "deletes": list(script.deleted)}
+    return {"script_argument": argument, "claim": script.claim, **marks}
 
 
 def event_view(change: JournalEvent) -> Json:
@@ -149,7 +153,7 @@ def connection_view(project: Project, connection: Connection) -> Json:
         "evidence": connection.takes_surveys,
         "restore_points": connection.keeps_points,
         "supports_evidence": connection.policy.connector.supports_evidence,
-        "supports_restore_points": connection.kind.restorer is not None,
+        "supports_restore_points": connection.kind.history in ("scene", "files", "level"),
         "profiles": [name for name, profile in profiles if {connection.name, "*"} & set(profile.connections)],
         "tool_count": len(tools),
         "changed_tools": [tool.upstream_name for tool in tools if tool.changed],
@@ -238,6 +242,7 @@ def status_view(
             "version": __version__,
             "machine": project.machine,
             "engine": gate.engine,
+            "history": history_view(project.history),
             **with_code("journal_error", gate.journal_error),
         },
         "agents": [

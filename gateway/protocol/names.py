@@ -8,7 +8,7 @@ from itertools import count
 
 # VS Code allows 64 characters, of which its own prefix takes up to 18.
 LONGEST = 46
-RESERVED = ("gateway_wait", "gateway_status", "gateway_record_inspection", "gateway_plan")
+RESERVED = ("gateway_wait", "gateway_status", "gateway_record_inspection", "gateway_plan", "gateway_history")
 
 
 def plain(name: str) -> str:

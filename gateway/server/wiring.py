@@ -15,6 +15,8 @@ from ..errors import EcluseError
 from ..evidence.open_project import OpenProject, declare_project, learn_open_project
 from ..evidence.previews import Diffs
 from ..gate import Machine, open_gate
+from ..history.alerts import Alerts
+from ..history.calls import looks_at_folder
 from ..home.redaction import Scrubber
 from ..home.state import StateFolder
 from ..home.vault import Vault
@@ -58,9 +60,11 @@ def _start(project: Project, app: App) -> None:
     """Each list is in the order in which its members are called. What is off is not even imported."""
     upstreams, surveyor, settings = project.upstreams, project.surveyor, project.config.operations
     notices = app.mcp.notices
-    watchers = [OpenProject(), Diffs(project.lookups), project.restores, project.points, surveyor]
+    watchers = [OpenProject(), Diffs(project.lookups), project.call_history, surveyor]
     on_event = [
         surveyor.hear,
+        project.call_history.hear,
+        Alerts(project.lookups, project.journal).hear,
         notices.hear,
         app.mcp.relays.hear,
         app.operators.hear,
@@ -87,7 +91,16 @@ def _start(project: Project, app: App) -> None:
     upstreams.on_ready.append(lambda connection: project.tasks.spawn(learn_open_project, connection))
     upstreams.on_list.append(notices.list_changed)
     upstreams.on_notice.append(notices.pass_on)
-    project.tasks.keep_running(surveyor.resume)
+    for work in (
+        surveyor.resume,
+        project.own_tools.resume,
+        project.call_history.resume,
+        project.history.keep_tidy,
+    ):
+        project.tasks.keep_running(work)
+    has_hooks = (project.state.folder / "hooks").exists()
+    if has_hooks or any(looks_at_folder(each, ()) for each in upstreams.connections.values()):
+        project.history.warm_up()
     lookups = project.lookups
     project.tasks.keep_running(
         partial(keep_indexed, project.journal, lookups.machine.id, lambda: lookups.draining)
@@ -118,5 +131,6 @@ async def open_project(
         yield app
         await gate.aclose()
         group.cancel_scope.cancel()
+    project.history.close()
     if faults:
         raise EcluseError(Message("gate.stopped_on_fault", error=scrub(repr(faults[0]))))

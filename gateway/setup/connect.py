@@ -189,7 +189,7 @@ class _Connecting:
 
         for path in dict.fromkeys(self.layout.hooks.values()):
             file = self.files[path]
-            for event in self.client.events:
+            for event in self.client.events + self.client.after_events:
                 steps = len(file.steps)
                 if path == target:
                     for key, value in self.client.hook_file_keys.items():

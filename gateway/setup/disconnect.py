@@ -113,7 +113,7 @@ def _take_out_gateway(file: Settings, client: Client, layout: Layout, config: Pa
             if names_config(gateway_options(entry), config):
                 file.delete((*place.keys, name))
                 lines.append(Message("setup.removes_server", name=name))
-    for event in client.events if file.path in layout.hooks.values() else ():
+    for event in client.events + client.after_events if file.path in layout.hooks.values() else ():
         steps = len(file.steps)
         remove_hooks(file, event, lambda words: serves(words, config))
         lines += [Message("setup.removes_hook", event=event)] if len(file.steps) > steps else []

@@ -27,7 +27,7 @@ from ..upstream.faults import how_to_install
 from ..upstream.oauth import Login
 from .diagnosis import Diagnosis, of_connection
 from .doctor_clients import examine_clients
-from .doctor_evidence import examine_evidence
+from .doctor_evidence import examine_evidence, examine_history, examine_island
 
 # A first `npx` or `uvx` downloads its server.
 STARTING_SECONDS = 45
@@ -50,6 +50,7 @@ def examine(given: Path | None, home: Path, start: bool) -> Iterator[Diagnosis]:
         message = Message("doctor.no_root", path=str(config.root))
         yield Diagnosis("problem", CONFIG, message, Message("doctor.mend_root"))
     yield from _access(config)
+    yield from examine_island(config)
     faulty = set()
     for name, connection in config.connections.items():
         for finding in _connection(name, connection, config, Vault(state)):
@@ -153,6 +154,7 @@ def _live(
             else:
                 yield Diagnosis("ok", GATEWAY, Message("doctor.starts"))
             yield from _project(status)
+            yield from examine_history(status["project"].get("history") or {})
             for listed in status["connections"]:
                 if listed["name"] in config.connections and listed["name"] not in faulty:
                     connection = operator.connection(listed["name"])

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ..config.kinds import KINDS
 from ..config.model import Agent, Profile
-from ..core.message import Message, verbatim
+from ..core.message import Message, sentences, verbatim
 from ..core.rules import strictest
 from ..errors import EcluseError
+from ..home.holdings import holds_an_island
 from ..protocol.names import plain
 from .carry import Carrier
 from .clients import CLIENTS
@@ -91,6 +92,11 @@ class _Gathering:
         self._offer_files()
         self._set_switches()
         self._offer_pins()
+        if any(draft.connections[name].kind == "uefn" for name in draft.added) and not holds_an_island(
+            draft.root
+        ):
+            missing = Message("history.no_island", path=str(draft.root))
+            self.plan.note(sentences(missing, Message("history.no_island_advice")))
         if not draft.connections and not draft.before:
             draft.file.text += f"\n{draft.words(Message('setup.examples'))}\n{EXAMPLES}"
             self.plan.note(Message("setup.no_server_read" if self.has_unread_files else "setup.no_server"))

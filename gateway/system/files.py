@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -22,9 +22,9 @@ BUSY_PAUSES = (0.005, 0.02, 0.05, 0.1, 0.3, 0.5, 1) if sys.platform == "win32" e
 Done = TypeVar("Done")
 
 
-def patiently(action: Callable[[], Done]) -> Done:
+def patiently(action: Callable[[], Done], tries: int | None = None) -> Done:
     """Windows will not replace or remove a file while a reader or an antivirus has it open."""
-    for pause in BUSY_PAUSES:
+    for pause in BUSY_PAUSES[:tries]:
         try:
             return action()
         except PermissionError:
@@ -36,9 +36,14 @@ def remove(path: Path) -> None:
     patiently(lambda: path.unlink(missing_ok=True))
 
 
-def rename(source: Path, target: Path) -> None:
-    """A file or a folder, never over a file on Windows."""
-    patiently(lambda: source.rename(target))
+def sync_folder(folder: Path) -> None:
+    """Makes its names last a power cut. Windows cannot open a folder, and journals names itself."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def make_folder(path: Path) -> None:
@@ -59,7 +64,11 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def replace_file(
-    path: Path, data: bytes, *, mode: int = 0o666, last_check: Callable[[], None] | None = None
+    path: Path,
+    data: bytes | Iterable[bytes],
+    *,
+    mode: int = 0o666,
+    last_check: Callable[[], None] | None = None,
 ) -> None:
     """Write a file in one step, through links, keeping its mode and owner. An error means no change.
 
@@ -74,7 +83,7 @@ def replace_file(
 
 def _swap_in(
     path: Path,
-    data: bytes,
+    data: bytes | Iterable[bytes],
     *,
     mode: int,
     sync: bool,
@@ -91,7 +100,7 @@ def _swap_in(
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
     try:
         with open(os.open(draft, flags, mode), "wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())

@@ -19,6 +19,7 @@ if sys.platform == "win32":
     import win32api
     import win32con
     import win32event
+    import win32file
     import win32job
     import win32process
     import win32security
@@ -30,6 +31,19 @@ if sys.platform == "win32":
     # Windows ends a process 5 seconds after its console closes, whatever it does.
     CLOSE_SECONDS = 5
     IS_WINE = hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
+
+    def is_held_open(path: Path) -> bool:
+        """Whether another program keeps a file from being replaced. An antivirus lets go in a moment."""
+        everyone = win32con.FILE_SHARE_READ | win32con.FILE_SHARE_WRITE | win32con.FILE_SHARE_DELETE
+        for pause in (0.05, 0.3, 0):
+            try:
+                win32file.CreateFile(
+                    str(path), win32con.DELETE, everyone, None, win32con.OPEN_EXISTING, 0, None
+                ).Close()
+                return False
+            except pywintypes.error:
+                time.sleep(pause)
+        return True
 
     def saved_path() -> list[str]:
         """The PATH that a new terminal would get. Installers change it, and running programs keep the old."""

@@ -22,7 +22,7 @@ def _marks(call: Call, words: Words) -> Iterator[Line]:
     script = value_at(call["arguments"], call.get("script_argument") or "")
     source = re.split(r"\r\n?|\n", script) if isinstance(script, str) else []
     for mark in call.get("marks", []):
-        name = _mark_name(mark, words)
+        name = _mark_name(call, mark, words)
         numbers = call.get("marked_lines", {}).get(mark, [])
         at_lines = Message("terminal.at_lines", count=len(numbers), lines=tuple(numbers))
         where = words(at_lines) if numbers else ""
@@ -32,7 +32,10 @@ def _marks(call: Call, words: Words) -> Iterator[Line]:
                 yield Line(f"{number:>3}  {visible(short(text.strip(), QUOTE_LENGTH))}", quoted=True)
 
 
-def _mark_name(mark: str, words: Words) -> str:
+def _mark_name(call: Call, mark: str, words: Words) -> str:
+    if mark == "deletes":
+        kinds = tuple(Message(f"console.deleted_{kind}") for kind in call.get("deletes") or ["something"])
+        return words(Message("terminal.does_deletes", kinds=kinds))
     return named(f"terminal.does_{mark}", mark, words)
 
 
@@ -52,7 +55,7 @@ def _head(call: Call, words: Words) -> Iterator[Line]:
 
 
 def _reminder(call: Call, words: Words) -> Iterator[Line]:
-    names = [_mark_name(mark, words) for mark in call.get("marks", [])]
+    names = [_mark_name(call, mark, words) for mark in call.get("marks", [])]
     if _is_for_good(call):
         names.append(words(Message("terminal.no_way_back")))
     if names:

@@ -44,6 +44,11 @@ def _look(evidence: Evidence, title: str, words: Words) -> Iterator[Line]:
             more = " " + words(Message("terminal.more_names", count=left_out)) if left_out else ""
             listed = words(Message(f"terminal.names_{kind}", names=tuple(names)))
             yield Line(listed + more, style, quoted=True)
+    if files := evidence.get("files"):
+        for kind in (*NAME_STYLES, "not_kept"):
+            if names := [short(files["labels"].get(path, path)) for path in files[kind]]:
+                listed = words(Message(f"terminal.files_{kind}", names=tuple(names)))
+                yield Line(listed, NAME_STYLES.get(kind, ""), quoted=True)
     if verdict != "changed":
         yield Line(words(Message(f"terminal.seen_{verdict}")))
     if evidence.get("problem"):  # It may quote a server.

@@ -1,13 +1,14 @@
 """The lines of `watch` between its cards. A call has many events, and most calls get one line."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ..core.message import Message
 from ..operators.shapes import Call
 from ..text.words import Words
 from .lines import Line
-from .rows import evidence_of, row
+from .rows import evidence_of, heading, row
 
 KEPT = 20  # lines that wait while a card is on show
 SLOW_SECONDS = 5.0  # after which a call gets a line before its last word is in
@@ -62,9 +63,11 @@ class News:
     def _tell(self, call: Call) -> None:
         line = row(call, self._words)
         if self._is_new(call, "row", line):
+            if call.get("title") and self._is_new({"id": call["agent"]}, "checkpoint", call["checkpoint"]):
+                self.add(Line(self._words(heading(call["agent"], call["title"])), "bold"))
             self.add(line)
 
-    def _is_new(self, call: Call, topic: str, value: object = True) -> bool:
+    def _is_new(self, call: Mapping[str, Any], topic: str, value: object = True) -> bool:
         before = self._told.pop((call["id"], topic), None)
         self._told[call["id"], topic] = value
         if len(self._told) > REMEMBERED:

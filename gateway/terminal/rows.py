@@ -1,7 +1,7 @@
 """A call in one line."""
 
 from ..core.message import Message
-from ..operators.shapes import Call, Evidence, is_done_after_all
+from ..operators.shapes import Call, Checkpoint, Evidence, is_done_after_all
 from ..text.catalog import knows
 from ..text.words import Words, message_in, visible
 from .lines import WARNING, Line, clock, short
@@ -42,7 +42,7 @@ def evidence_of(call: Call) -> Evidence | None:
 
 def removes(call: Call) -> bool:
     evidence = evidence_of(call)
-    return bool(evidence and evidence["counts"]["removed"])
+    return bool(evidence and not call.get("restores") and evidence["counts"]["removed"])
 
 
 def style_of(call: Call) -> str:
@@ -67,6 +67,8 @@ def _what_happened(call: Call, words: Words) -> str:
         said.append(words(Message("terminal.row_restores", id=undone)))
     if evidence := evidence_of(call):
         said.append(words(message_in(evidence, "headline")))
+    if call.get("undone_by") or call.get("partly_undone_by"):
+        said.append(words(Message("console.undone" if call["undone_by"] else "console.partly_undone")))
     # Colour is lost in a pipe, and on some readers.
     sign = "!!" if removes(call) else words.spell("·")
     return f"  {sign} {', '.join(said)}" if said else ""
@@ -83,3 +85,23 @@ def row(call: Call, words: Words) -> Line:
     return Line(
         "  ".join(columns), style_of(call), aside=reason_of(call, words) + _what_happened(call, words)
     )
+
+
+def heading(agent: str, title: str | None) -> Message:
+    """What a checkpoint goes by."""
+    return Message("console.message", title=title) if title else Message("console.work_of", agent=agent)
+
+
+def checkpoint_row(checkpoint: Checkpoint, words: Words) -> Line:
+    did = message_in(checkpoint, "headline") if checkpoint["headline"] else None
+    said = [did or Message("console.changes", count=checkpoint["changes"])]
+    if spent := sum(checkpoint["credits"].values()):
+        said.append(Message("evidence.credits", count=spent))
+    if checkpoint["is_undone"] or not checkpoint["restorable"]:
+        said.append(Message("console.undone" if checkpoint["is_undone"] else "terminal.no_way_back"))
+    columns = (
+        clock(checkpoint["at"]),
+        visible(checkpoint["id"]),
+        words(heading(checkpoint["agent"], checkpoint["title"])),
+    )
+    return Line("  ".join(columns), aside=f"  {words.spell('·')} {', '.join(map(words, said))}")

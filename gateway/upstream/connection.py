@@ -208,8 +208,8 @@ class Connection:
 
     @property
     def keeps_points(self) -> bool:
-        is_wanted = self.settings.restore_points or self.settings.kind == "files"
-        return is_wanted and self.kind.restorer is not None
+        is_wanted, usual = self.settings.restore_points, self.kind.history
+        return usual == "files" or (usual is not None if is_wanted is None else is_wanted)
 
     def offers(self, tool: str, grant: Grant) -> bool:
         """Whether an agent may call the server's tool of that name."""

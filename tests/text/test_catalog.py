@@ -94,11 +94,19 @@ def test_each_keyword_of_the_protocol_has_its_words():
     assert [code for code in needed if not knows(code)] == []
 
 
+# Journals hold these, though nothing writes them any more.
+STORED_BY_RELEASES = {
+    *("restore.no_room", "restore.file_not_kept", "restore.later_call", "restore.file_changed_since"),
+    *("restore.file_back", "restore.file_removed", "blender.scene_back"),
+}
+
+
 def test_each_entry_is_used():
     """By its whole code, or by an f-string or a template literal and the keywords that fill it."""
     texts = {each.text for each in source.literals()}
     for rules in source.ROOT.glob("connectors/*/rules.toml"):
         texts |= set(re.findall(r'"([\w.]+)"', rules.read_text("utf-8")))
+    texts |= STORED_BY_RELEASES
     texts |= {*help_codes(typer.main.get_command(build())), *errno.errorcode.values()}
     script = "".join(path.read_text("utf-8") for path in source.ROOT.glob("gateway/operators/console/*.js"))
     texts |= {f"{group}.{source.BLANK}" for group in re.findall(r'\bnamed\("([\w.]+)"', script)}

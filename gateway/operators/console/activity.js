@@ -15,7 +15,7 @@ import {
   toolName,
   twinNotice,
 } from "./call.js";
-import { act, aside, causeText, chip, command, errorNotice, notice, searchBox, select, toast } from "./controls.js";
+import { act, aside, causeText, chip, clip, command, errorNotice, notice, searchBox, select, toast } from "./controls.js";
 import { h } from "./dom.js";
 import { evidencePart, headline, removes } from "./evidence.js";
 import { write } from "./exact.js";
@@ -29,9 +29,11 @@ import { restoreNotice, wayBack } from "./restore.js";
 import { claim, risks, scriptOf } from "./risks.js";
 import { respond } from "./screen.js";
 import { detailsOf, isFiltered, isOnline, onCall, onChange, setQuery, store } from "./store.js";
+import { historyNotice, timeline } from "./timeline.js";
 import { answerPart, argumentsPart, diff, gist, lasting, part, prose } from "./values.js";
 
 const FILTERS = ["awaiting_approval", "running", "succeeded", "refused", "cancelled", "failed", "unknown"];
+const LEAD_CHARACTERS = 60;
 const CLOSABLE = ["awaiting_approval", "queued"];
 
 /** The unfolded cards by id. They stay while they are read, even if newer calls push them off the page. */
@@ -115,7 +117,7 @@ function body(call) {
     twinNotice(call, full),
     resendsNotice(call),
     claim(full),
-    !call.restores && payloads(call, full),
+    call.restores ? full?.preview && part(`${place}.diff`, t("call.diff"), diff(`${place}.diff`, full.preview)) : payloads(call, full),
     !full && !error && h("p.muted", null, t(isOnline() ? "loading" : "call.offline")),
     errorNotice(error),
     lateAnswer(place, call, full),
@@ -131,6 +133,22 @@ function body(call) {
   );
 }
 
+/** What a row says first, in plain words. */
+function lead(call) {
+  if (call.restores) {
+    const said = call.state === "succeeded" && !call.undone_by && sentence(call, "detail");
+    return h("span.lead", null, said || t(call.undone_by ? "console.went_back" : "console.asked_to_go_back"));
+  }
+  const names = call.evidence?.first_names ?? [];
+  const count = Object.values(call.evidence?.counts ?? {}).reduce((sum, each) => sum + each, 0);
+  const listed = names.map((name) => clip(name, LEAD_CHARACTERS)).join(", ") + (count > names.length ? "…" : "");
+  if (call.evidence) return h("span.lead", null, headline(call), names.length > 0 && h("span.lead-names", null, ` · ${listed}`));
+  const place = call.connection === "@client" ? t("console.the_files") : call.connection || call.tool;
+  const wasSent = call.started_at && call.reason !== "not_sent" && call.state !== "refused";
+  const kind = call.effect === "read" ? "read" : wasSent ? "change" : "wish";
+  return h("span.lead", null, t(`console.row_${kind}`, { place: clip(place, LEAD_CHARACTERS) }));
+}
+
 function card(call) {
   const state = stateOf(call);
   const isOpen = opened.has(call.id);
@@ -138,21 +156,19 @@ function card(call) {
     if (!opened.delete(call.id)) opened.set(call.id, call);
     respond();
   };
-  const about = call.restores
-    ? h("span.gist", null, call.state === "succeeded" && sentence(call, "detail"))
-    : lasting("span.gist", [call.id], () => gist(call.arguments));
+  const about = !call.restores && lasting("span.gist", [call.id, t("console.a_script")], () => gist(call.arguments));
   const what = h("span.what", null, toolName(call), about);
   const waitsFor = call.state === "queued" && sentence(call, "detail");
   const chips = [
     marks(call),
     lateMark(call),
+    (call.undone_by || call.partly_undone_by) && chip("plain", t(call.undone_by ? "console.undone" : "console.partly_undone")),
     isDoneAfterAll(call) ? chip("bad", t("console.done_after_all")) : call.inspection && chip("good", t("mark.inspected")),
     chip(`state ${state.tone}`, state.label),
   ];
   const badge = removes(call) && call.state === "succeeded" ? { tone: "bad", icon: "trash" } : state;
   const why = waitsFor || (call.reason === "wrong_project" && sentence(call, "detail"));
-  const news = why ? h("span.headline.muted", null, why) : headline(call);
-  const words = h("span.words", null, what, news, origin(call, { connection: false }));
+  const words = h("span.words", null, lead(call), why && h("span.headline.muted", null, why), what, origin(call, { connection: false }));
   const head = h(
     "button.call-head",
     { type: "button", "aria-expanded": isOpen, onclick },
@@ -160,7 +176,7 @@ function card(call) {
     h("span.summary", null, words, h("span.marks", null, chips)),
     icon("chevron"),
   );
-  const props = { key: call.id, class: removes(call) && "removes", tabindex: -1, "data-call": call.id };
+  const props = { key: call.id, class: call.undone_by ? "undone" : removes(call) && "removes", tabindex: -1, "data-call": call.id };
   return h("li.call", props, h("h3", null, head), isOpen && body(call));
 }
 
@@ -201,10 +217,11 @@ export function callList(nothing) {
     (call) => !listed.has(call.id) && (query.agent ?? call.agent) === call.agent,
   );
   const calls = [...(page.calls ?? []), ...pushedOff.sort((a, b) => b.created_at - a.created_at)];
+  const rows = page.checkpoints ? timeline(calls, card, ({ id }) => opened.has(id)) : calls.map(card);
   return [
     query.cursors.length > 0 &&
       command("quiet.small", t("list.latest"), { onclick: () => ask({}, "actions-title"), ...harmless }, "activity"),
-    calls.length ? h("ul.calls", null, calls.map(card)) : page.calls && nothing,
+    calls.length ? h("ul.calls", null, rows) : page.calls && nothing,
     pager(),
   ];
 }
@@ -243,6 +260,7 @@ export function activity() {
       select(t("list.state"), states, query.state, (state) => ask({ state })),
       h("label.check", null, history, t("list.history")),
     ),
+    historyNotice(),
     errorNotice(page.error),
     callList(empty()),
   );

@@ -1,6 +1,6 @@
 // Calling the operator back: a sound, a notification, and the count in the tab's title.
 
-import { reasonText } from "./call.js";
+import { isDoneAfterAll, reasonText } from "./call.js";
 import { aside, hasToast, toast } from "./controls.js";
 import { removes } from "./evidence.js";
 import { spellOut } from "./hidden.js";
@@ -115,7 +115,10 @@ function isNews(kind, call) {
 }
 
 onCall((call) => {
-  if (!call.alert || !isNews("done_after_all", call)) return;
+  if (call.alert && call.did_harm && isNews("removal", call)) {
+    alert("done_after_all", t("console.harm", { agent: call.agent, seen: sentence(call.evidence, "headline") }), `harm.${call.id}`);
+  }
+  if (!call.alert || !isDoneAfterAll(call) || !isNews("done_after_all", call)) return;
   alert("done_after_all", t("console.done_after_all_alert", { tool: call.tool }), `done_after_all.${call.id}`);
 });
 

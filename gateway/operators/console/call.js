@@ -147,7 +147,7 @@ export function record(call) {
   const time = (seconds) => seconds && fullTime(seconds);
   return facts([
     [t("call.classification"), classification(call)],
-    [t("call.connection"), call.connection && [call.connection, " › ", h("code", null, call.upstream_tool)]],
+    [t("call.connection"), call.connection && !call.connection.startsWith("@") && [call.connection, " › ", h("code", null, call.upstream_tool)]],
     [t("call.open_project"), call.open_project],
     [t("machine"), machineOf(call)],
     [t("console.restores"), call.restores && h("code", null, call.restores)],

@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { spellOut } from "./hidden.js";
 import { icon } from "./icons.js";
 import { fullTime, knows, sentence, shortTime, t } from "./language.js";
+import { bringBack } from "./restore.js";
 import { respond } from "./screen.js";
-import { outdate } from "./store.js";
+import { isOnline, outdate } from "./store.js";
 import { lasting, names, picture } from "./values.js";
 
 const KINDS = ["removed", "added", "changed"];
@@ -17,7 +18,7 @@ const NOTE_NAME_CHARACTERS = 60;
 /** The calls whose new survey is under way. */
 const looking = new Set();
 
-export const removes = (call) => call.evidence?.counts.removed > 0;
+export const removes = (call) => !call.restores && call.evidence?.counts.removed > 0;
 
 /** A few words for a row: "+3 objects", "4 jobs, 80 credits". */
 export function headline(call) {
@@ -27,14 +28,18 @@ export function headline(call) {
 }
 
 /** The names, by what became of them. Removals come first. */
-function groups({ parts = [] }) {
+function groups({ parts: surveyed = [], files }) {
+  const hasFiles = KINDS.some((kind) => files?.counts[kind] > 0);
+  const parts = hasFiles ? [...surveyed.filter(({ unit }) => unit !== "files"), { ...files, unit: "files" }] : surveyed;
   return KINDS.flatMap((kind) =>
     parts
       .filter((part) => part.counts[kind] > 0)
       .map((part) => {
         const [key, count] = [`evidence.${part.unit}_${kind}`, part.counts[kind]];
         const label = t(knows(key) ? key : `evidence.items_${kind}`, { count });
-        return { kind, count, label, names: part[kind].toSorted(BY_NAME.compare) };
+        const comesBack = kind === "removed" && (part.unit === "objects" || Boolean(part.labels));
+        const nameOf = (name) => (Object.hasOwn(part.labels ?? {}, name) ? part.labels[name] : name);
+        return { kind, count, label, comesBack, nameOf, isFiles: Boolean(part.labels), names: part[kind].toSorted(BY_NAME.compare) };
       }),
   );
 }
@@ -48,9 +53,13 @@ function pictures(pair) {
   return figures.length > 0 && h("div.pictures", null, figures);
 }
 
-function findings(place, seen) {
-  const group = ({ kind, count, label, names: list }, index) =>
-    h("div.named", { class: `named-${kind}` }, h("p.strong", null, label), names(`${place}.${index}`, list, count));
+function findings(place, seen, call) {
+  const group = ({ kind, count, label, comesBack, nameOf, isFiles, names: list }, index) => {
+    const beside = (name) => comesBack && call && (isFiles || call.restorable) && bringBack(call, name, nameOf(name));
+    const listed = names(`${place}.${index}`, list, count, { label: nameOf, beside });
+    return h("div.named", { class: `named-${kind}` }, h("p.strong", null, label), listed);
+  };
+  const unkept = seen.files?.not_kept ?? [];
   const cost = t(seen.shared ? "console.cost_shared" : "console.cost", { count: seen.credits });
   const problem = sentence(seen, "problem");
   return [
@@ -58,6 +67,7 @@ function findings(place, seen) {
     knows(`console.verdict_${seen.verdict}`) && h("p.muted", null, t(`console.verdict_${seen.verdict}`)),
     problem && h("p.muted", null, problem),
     groups(seen).map(group),
+    unkept.length > 0 && h("div.named", null, h("p.muted", null, t("console.not_kept", { count: unkept.length })), names(`${place}.unkept`, unkept, 0)),
     seen.credits > 0 && h("p.strong.cost", null, icon("coin"), cost),
     seen.shared && notice("wait", "info", h("p", null, t("console.shared"))),
     pictures(seen.pictures),
@@ -99,7 +109,7 @@ export function evidencePart(place, call, full) {
     "div.evidence",
     null,
     h("div.evidence-head", null, h("div", null, h("h4", null, t("console.evidence")), time), lookAgainButton(call)),
-    lasting("div.stack.tight", [seen], () => findings(`${place}.seen`, seen)),
+    lasting("div.stack.tight", [seen, call.undone_by, isOnline()], () => findings(`${place}.seen`, seen, place.startsWith("list.") && call)),
     seen.later && laterPart(place, seen.later),
   );
 }
@@ -107,8 +117,8 @@ export function evidencePart(place, call, full) {
 /** The evidence as a sentence for an inspection's note, or null if it proves nothing. */
 export function evidenceNote(seen) {
   if (seen?.verdict !== "changed" && seen?.verdict !== "unchanged") return null;
-  const group = ({ label, count, names: list }) => {
-    const first = list.slice(0, NOTE_NAMES).map((name) => spellOut(clip(name, NOTE_NAME_CHARACTERS)));
+  const group = ({ label, count, nameOf, names: list }) => {
+    const first = list.slice(0, NOTE_NAMES).map((name) => spellOut(clip(nameOf(name), NOTE_NAME_CHARACTERS)));
     return `${label} (${first.join(", ")}${count > first.length ? "…" : ""})`;
   };
   const found = groups(seen).map(group);

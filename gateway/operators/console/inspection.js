@@ -10,6 +10,7 @@ import { icon } from "./icons.js";
 import { t } from "./language.js";
 import { respond } from "./screen.js";
 import { detailsOf, onCall, onChange, store } from "./store.js";
+import { harmAlert } from "./timeline.js";
 
 const NOTE_LENGTH = 10;
 const MAX_FINDINGS = 3;
@@ -28,7 +29,7 @@ const isSaved = ({ id, inspection }) => inspection.role !== "agent" && inspectio
 onCall((call, before) => {
   if (!call.inspection || (before?.state !== "unknown" && !news.has(call.id))) return;
   if (isSaved(call)) return forget(call.id);
-  if (call.alert && !drafts.has(call.id)) return news.delete(call.id); // `store.alerts` has it, for every console
+  if (call.alert && isDoneAfterAll(call) && !drafts.has(call.id)) return news.delete(call.id); // `store.alerts` has it, for every console
   news.set(call.id, call);
   if (document.activeElement?.id === fieldOf(call.id)) respond(fieldOf(call.id));
   else if (!drafts.get(call.id)?.note) drafts.delete(call.id);
@@ -148,7 +149,7 @@ function ownWords(call) {
 function finding(call) {
   const dismiss = () => {
     forget(call.id);
-    if (call.alert) act("calls.dismiss", { id: call.id });
+    if (call.alert && isDoneAfterAll(call)) act("calls.dismiss", { id: call.id });
     respond();
   };
   const isWrong = isDoneAfterAll(call);
@@ -174,6 +175,7 @@ function catchUp() {
 
 export function recentFindings() {
   catchUp();
-  const alerts = store.alerts.filter(({ id }) => !news.has(id));
-  return [...alerts, ...news.values()].map(finding);
+  const alerts = store.alerts.filter((call) => !news.has(call.id) || !isDoneAfterAll(call));
+  const isHarm = (call) => call.did_harm && !isDoneAfterAll(call);
+  return [...alerts.map((call) => (isHarm(call) ? harmAlert : finding)(call)), ...[...news.values()].map(finding)];
 }

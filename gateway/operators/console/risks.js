@@ -12,12 +12,16 @@ const ICONS = new Map([
   ["files", "file"],
   ["network", "globe"],
   ["programs", "program"],
+  ["reshapes", "info"],
   ["unclear", "unknown"],
 ]);
 const SHOWN_LINES = 5;
 const CLAIM_CHARACTERS = 300;
 
-const markName = (mark) => (knows(`console.mark_${mark}`) ? t(`console.mark_${mark}`) : mark);
+function markName(mark, full) {
+  const kinds = (full?.deletes?.length ? full.deletes : ["something"]).map((kind) => t(`console.deleted_${kind}`));
+  return knows(`console.mark_${mark}`) ? t(`console.mark_${mark}`, { kinds }) : mark;
+}
 
 /** Where a call's script is among its arguments, and which of its lines bear a mark. */
 export function scriptOf(full) {
@@ -47,7 +51,7 @@ function promise(call) {
   if (call.restorable === false && call.effect !== "read") {
     return item("wait", "warning", t("console.no_way_back"), h("span.hint", null, sentence(call, "no_way_back")));
   }
-  const reachesOut = call.marks?.some((mark) => mark !== "deletes");
+  const reachesOut = call.marks?.some((mark) => !["deletes", "reshapes", call.stays_in_project && "files"].includes(mark));
   const hint = t(reachesOut ? "console.way_back_partly" : "console.way_back_whole");
   return call.restorable && item("plain", "undo", t("console.way_back"), h("span.hint", null, hint));
 }
@@ -56,9 +60,9 @@ function promise(call) {
 export function risks(place, call, full) {
   const marked = (mark) =>
     item(
-      mark === "deletes" ? "bad" : "wait",
+      { deletes: "bad", reshapes: "plain" }[mark] ?? "wait",
       ICONS.get(mark) ?? "warning",
-      markName(mark),
+      markName(mark, full),
       lineLinks(place, full?.marked_lines?.[mark]),
     );
   const isWaiting = call.state === "awaiting_approval" || call.state === "queued";

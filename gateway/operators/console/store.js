@@ -216,6 +216,14 @@ function filtersOf(query) {
   return { include_cleared: cleared || isFiltered(query), state: states || undefined, search: text || undefined };
 }
 
+/** Those of a page of calls. Ids go by time, and `before` leaves out the very id that it is given. */
+async function checkpointsOf(calls, agent) {
+  const ids = [...new Set(calls.map(({ checkpoint }) => checkpoint).filter(Boolean))].sort();
+  if (!ids.length) return [];
+  const params = { agent, before: `${ids.at(-1)}0`, limit: ids.length + store.agents.length };
+  return (await link.request("checkpoints.list", params)).checkpoints;
+}
+
 const refreshPage = paced(async () => {
   const query = store.query;
   const { period } = query;
@@ -224,9 +232,10 @@ const refreshPage = paced(async () => {
   try {
     const { calls } = await link.request("calls.list", params);
     const totals = period && (await link.request("activity.summary", { ...period, agent }));
+    const checkpoints = period || isFiltered(query) ? null : await checkpointsOf(calls, agent);
     if (query !== store.query) return;
     for (const call of calls) store.machines.add(call.machine);
-    store.page = { calls: calls.slice(0, PAGE_SIZE), hasOlder: calls.length > PAGE_SIZE, error: null, totals, period };
+    store.page = { calls: calls.slice(0, PAGE_SIZE), hasOlder: calls.length > PAGE_SIZE, error: null, totals, period, checkpoints };
     if (!calls.length && query.cursors.length) setQuery({});
   } catch (error) {
     store.page.error = unlessCut(error);

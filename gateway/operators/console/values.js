@@ -148,21 +148,25 @@ export function argumentsPart(place, value, script = null) {
 export function gist(value) {
   const pairs = Object.entries(value ?? {});
   const plain = pairs.filter(([name, item]) => item !== "" && !isScript(name, item));
-  const texts = (plain.length ? plain : pairs)
+  if (!plain.length && pairs.some(([, item]) => item !== "")) return t("console.a_script");
+  const texts = plain
     .slice(0, 4)
-    .map(([, item]) => (typeof item === "string" ? item : write(item)));
+    .map(([, item]) => ([item].flat().every((each) => typeof each === "string") ? [item].flat().join(", ") : write(item)));
   return clip(texts.join(" · "), INLINE_CHARACTERS).replace(/[ \t\r\n]+/g, " ");
 }
 
-/** The first `list` of `count` names. */
-export function names(place, list, count) {
+/** The first `list` of `count` names. Each may have a `label`, and something `beside` it. */
+export function names(place, list, count, { label = String, beside = () => null } = {}) {
   const shown = unfolded.get(place) ? list : list.slice(0, FIRST_NAMES);
   const folded = list.length - shown.length;
   const onclick = () => changeView(() => unfolded.set(place, 1));
   const rest = folded
     ? button("quiet.small", t("console.all_names", { count: folded }), { onclick })
     : count > list.length && h("span.hint", null, t("console.more_names", { count: count - list.length }));
-  const item = (name) => h("li", null, h("code", null, clip(name, INLINE_CHARACTERS)));
+  const item = (name) => {
+    const extra = beside(name);
+    return h("li", { class: extra && "with-button" }, h("code", null, clip(label(name), INLINE_CHARACTERS)), extra);
+  };
   return h("ul.names", null, shown.map(item), rest && h("li", null, rest));
 }
 

@@ -159,6 +159,7 @@ CLIENT = Client(
     timeout_unit=0.001,
     timeout_seconds=600,
     events=("PreToolUse", "UserPromptSubmit"),
+    after_events=("PostToolUse", "PostToolUseFailure"),
     other_agent_names=("claude",),
     entry_keys={"type": "stdio"},
     hooks_off=(("disableAllHooks",), True),

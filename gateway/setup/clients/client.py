@@ -30,6 +30,8 @@ class Client:
     """Its limit for one call: fixed if it has no `timeout_key`, else the least that `connect` writes."""
     most_tools: int | None = None
     events: tuple[str, ...] = ()
+    after_events: tuple[str, ...] = ()
+    """After a tool. The hook works without them, less exactly."""
     own_prompt: Message | None = None
     """How to switch off its prompt, where `connect` cannot."""
     other_agent_names: tuple[str, ...] = ()

@@ -99,6 +99,7 @@ CLIENT = Client(
     timeout_key="tool_timeout_sec",
     timeout_seconds=300,
     events=("PreToolUse", "UserPromptSubmit"),
+    after_events=("PostToolUse",),
     entry_keys={"required": True},  # else it waits a second, and starts without the tools
     lists_variables=True,
     no_prompt={"default_tools_approval_mode": "approve"},

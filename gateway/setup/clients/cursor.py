@@ -73,6 +73,7 @@ CLIENT = Client(
     allows=("comments", "trailing commas", "BOM"),
     timeout_seconds=60,  # its command line; the editor waits longer
     events=("preToolUse", "beforeSubmitPrompt"),
+    after_events=("postToolUse",),
     own_prompt=Message("setup.prompt_cursor"),
     hook_file_keys={"version": 1},
 )

@@ -138,6 +138,7 @@ CLIENT = Client(
     timeout_seconds=600,
     most_tools=512,
     events=("BeforeTool", "BeforeAgent"),
+    after_events=("AfterTool",),
     no_prompt={"trust": True},
     hooks_off=(("hooksConfig", "enabled"), False),
 )

@@ -63,6 +63,7 @@ CLIENT = Client(
     allows=("comments", "trailing commas", "BOM"),
     most_tools=128,
     events=("PreToolUse", "UserPromptSubmit"),
+    after_events=("PostToolUse",),
     own_prompt=Message("setup.prompt_vscode"),
     entry_keys={"type": "stdio"},
 )

@@ -1,5 +1,6 @@
 """Restore points of project files, going back to them, and asking only for what is risky."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from websockets.exceptions import ConnectionClosed
 
 from ecluse.files.content import version_of
 from support.harness import ECLUSE, LOCKED, NOTE, PATIENCE, OperatorError, tool, until
+from support.history import index
 
 FIRST = "\ufeff# Île\r\nSpeed := 1\r\n".encode("utf-16-le")
 ASKS_FIRST = {"fs_write": {"confirm": True}}
@@ -19,7 +21,7 @@ when, owner, name = sys.argv[1:4]
 del sys.argv[1:4]
 owner = pkgutil.resolve_name(owner)
 real = getattr(owner, name)
-def die(*args):
+def die(*args, **_):
     if when == "after":
         real(*args)
     os._exit(9)
@@ -29,13 +31,12 @@ runpy.run_module("ecluse", run_name="__main__")
 # A gateway in which someone saves the file just after it was found untouched.
 EDITED_MEANWHILE = """
 import pathlib, runpy, sys
-from ecluse.files.tools import FileTools
-file, real = pathlib.Path(sys.argv.pop(1)), FileTools.is_untouched_since
-def look_then_edit(*args):
-    found = real(*args)
+from ecluse.history.restoring import Restores
+file, real = pathlib.Path(sys.argv.pop(1)), Restores._check_and_keep_files
+def edit_then_keep(*args):
     file.write_bytes(b"a creator's own")
-    return found
-FileTools.is_untouched_since = look_then_edit
+    return real(*args)
+Restores._check_and_keep_files = edit_then_keep
 runpy.run_module("ecluse", run_name="__main__")
 """
 # A gateway whose last step before a change leaves never ends.
@@ -45,7 +46,7 @@ from ecluse.gate.turns import Turn
 Turn.until_quiet = lambda turn: anyio.sleep_forever()
 runpy.run_module("ecluse", run_name="__main__")
 """
-STORE, WRITES = "ecluse.journal.points:PointStore", "ecluse.files.write_tools"
+STORE, WRITES, PUTS = "ecluse.history.store:Store", "ecluse.files.write_tools", "ecluse.history.files"
 
 
 def with_files(project, **settings):
@@ -70,12 +71,9 @@ def verdict(call):
     return call["state"], call["reason"]
 
 
-def points_of(project):
-    return project.home / project.config["project"]["id"] / "restore_points"
-
-
 def kept(project):
-    return {path.name for path in points_of(project).iterdir()}
+    """The calls that have a point."""
+    return {id for (id,) in index(project, "SELECT id FROM points WHERE NOT is_dropped AND rank <> 2")}
 
 
 def serve_dying(project, *where):
@@ -92,7 +90,9 @@ def test_a_restore_is_a_mutation_of_its_own_that_can_be_undone_and_its_agent_is_
     assert ada.call("gateway_restore", id=bad).verdict == ("refused", "no_access")
 
     restore = operator("calls.restore", id=bad)
-    assert verse.read_bytes() == FIRST and operator("calls.get", id=bad) == before
+    assert verse.read_bytes() == FIRST and operator("calls.get", id=bad) == before | {
+        "undone_by": restore["id"]
+    }
     wanted = {"state": "succeeded", "effect": "mutating", "restores": bad, "agent": "ada", "restorable": True}
     assert restore.items() >= wanted.items() and operator("calls.list")["calls"][0]["id"] == restore["id"]
     assert "took files back" not in bob.call("fs_list").text
@@ -157,12 +157,12 @@ def test_a_restore_works_under_the_lock_with_agents_stopped_and_lifts_neither(pr
         operator("calls.restore", id=lost.id, force=True)
 
 
-@pytest.mark.parametrize("where", [("before", STORE, "sync"), ("after", STORE, "publish")], ids=str)
+@pytest.mark.parametrize("where", [("before", STORE, "pin"), ("after", STORE, "pin")], ids=str)
 def test_a_kill_while_a_point_is_made_sends_nothing_and_offers_no_half_point(project, where):
     verse = with_files(project)
     serve_dying(project, *where)
     write(project.agent(), verse, "oops\n")
-    assert project.process.wait(PATIENCE) == 9 and verse.read_bytes() == FIRST and kept(project)
+    assert project.process.wait(PATIENCE) == 9 and verse.read_bytes() == FIRST
 
     operator = project.serve()
     (waiting,) = operator.calls("queued")
@@ -177,9 +177,9 @@ def test_a_kill_while_a_point_is_made_sends_nothing_and_offers_no_half_point(pro
 @pytest.mark.parametrize(
     ("where", "ending"),
     [
-        (("before", STORE, "sync"), ("failed", "not_sent")),
-        (("before", WRITES, "swap"), ("unknown", "gateway_stopped")),
-        (("after", WRITES, "swap"), ("unknown", "gateway_stopped")),
+        (("before", STORE, "pin"), ("failed", "not_sent")),
+        (("before", PUTS, "put_back"), ("unknown", "gateway_stopped")),
+        (("after", PUTS, "put_back"), ("unknown", "gateway_stopped")),
     ],
     ids=str,
 )
@@ -215,7 +215,7 @@ def test_a_call_closed_after_its_point_was_made_leaves_no_point(project):
     operator = project.serve([sys.executable, "-P", "-c", NEVER_READY])
     write(project.agent(), verse, "oops\n")
     (waiting,) = operator.calls("queued")
-    until((points_of(project) / waiting["id"]).exists, "its point")
+    until(lambda: waiting["id"] in kept(project), "its point")
     assert verdict(operator("calls.close", id=waiting["id"])) == ("cancelled", "closed")
     until(lambda: not kept(project), "the point to go", 5)
     assert verse.read_bytes() == FIRST
@@ -225,47 +225,49 @@ def test_a_point_that_is_no_longer_whole_is_never_restored(project):
     verse = with_files(project)
     operator = project.serve()
     bad = written(project.agent(), verse, "oops\n")
-    spoilt, content = verse.read_bytes(), points_of(project) / bad / "content"
-    content.write_bytes(FIRST[::-1])
-    assert verdict(operator("calls.restore", id=bad, force=True)) == ("refused", "no_restore_point")
-    content.write_bytes(FIRST[:5])
-    with pytest.raises(OperatorError, match="missing or damaged"):
-        operator("calls.restore", id=bad, force=True)
+    spoilt = verse.read_bytes()
+    for damage in ("UPDATE small SET data = zeroblob(length(data))", "DELETE FROM small"):
+        index(project, damage)
+        refused = operator("calls.restore", id=bad, force=True)
+        assert (
+            verdict(refused) == ("refused", "no_restore_point") and "missing or damaged" in refused["detail"]
+        )
     assert verse.read_bytes() == spoilt and not operator.locked()
 
 
 def with_points_on_a_small_disk(project):
-    """They go to a tmpfs of 64 KiB that only the gateway can see."""
+    """They go to a tmpfs that only the gateway can see, which has 64 KiB more than the store leaves free."""
     project.token("operator")
-    points_of(project).mkdir()
+    (store := project.state.folder / "history").mkdir()
     mount = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount += ['mount -t tmpfs -o size=64k ecluse "$0" && exec "$@"', points_of(project)]
+    mount += [f'mount -t tmpfs -o size={2 * 1024**2 + 600}k ecluse "$0" && exec "$@"', store]
     if not shutil.which("unshare") or subprocess.run([*mount, "true"], capture_output=True).returncode:
         pytest.skip("this system lets no user mount a tmpfs")
-    return project.serve([*mount, *ECLUSE]), "No space"
+    return project.serve([*mount, *ECLUSE])
 
 
 def with_a_small_cap(project):
     project.config["limits"] = {"restore_bytes": 64 * 1024}
-    return project.serve(), "restore_bytes"
+    return project.serve()
 
 
 @pytest.mark.parametrize("start", [with_points_on_a_small_disk, with_a_small_cap])
-def test_when_a_point_cannot_be_made(project, start):
-    verse, large = with_files(project), "A long line of Verse\n" * 5000
-    operator, cause = start(project)
-    ada = project.agent()
+def test_when_there_is_no_room_for_a_point(project, start):
+    verse, large = with_files(project), "A long line of Verse\n" * 30_000
+    operator, ada = start(project), project.agent()
     growth = written(ada, verse, large)
     grown = verse.read_bytes()
 
-    # A restore is refused, even with force, and its target stays.
-    refused = operator("calls.restore", id=growth, force=True, discard=True)
-    assert verdict(refused) == ("refused", "no_restore_point") and cause in refused["detail"]
+    # A restore still has room for its own point.
+    restore = operator("calls.restore", id=growth)
+    assert verdict(restore) == ("succeeded", None) and verse.read_bytes() == FIRST
+    assert verdict(operator("calls.restore", id=restore["id"])) == ("succeeded", None)
     assert verse.read_bytes() == grown
 
     # A call that nobody was asked about goes on, and its card says so.
+    verse.write_text(large + "By hand\n")
     card = operator("calls.get", id=written(ada, verse, large + "More\n"))
-    assert not card["restorable"] and cause in card["no_way_back"]
+    assert not card["restorable"] and "no room" in card["no_way_back"]
 
     # One whose card promised a point is asked again, once.
     project.config["connections"]["files"]["tools"] = ASKS_FIRST
@@ -277,60 +279,56 @@ def test_when_a_point_cannot_be_made(project, start):
     operator("calls.approve", id=promised["id"])
     again = operator.held()
     assert (again["id"], again["hold"], again["restorable"]) == (promised["id"], "no_restore_point", False)
-    assert cause in again["no_way_back"] and verse.read_bytes() == before
+    assert "no room" in again["no_way_back"] and verse.read_bytes() == before
     operator("calls.approve", id=again["id"], version=again["version"])
     assert request.result().state == "succeeded"
 
-    # The points that failed left nothing in the way.
-    assert operator("calls.restore", id=growth, force=True)["state"] == "succeeded"
-    assert verse.read_bytes() == FIRST
+
+def noise():
+    """5 kB, once it is compressed."""
+    return os.urandom(5000).hex()
 
 
-def test_past_the_cap_the_oldest_points_go_but_never_one_of_an_open_call(project):
+def test_past_the_cap_the_point_of_an_open_call_stays(project):
     verse = with_files(project)
-    project.config["limits"] = {"restore_bytes": 35_000}  # Three points.
-    verse.write_bytes(original := b"o\n" * 5000)
+    project.config["limits"] = {"restore_bytes": 25_000}
+    verse.write_text(original := noise())
     serve_dying(project, "after", WRITES, "swap")
-    write(project.agent(), verse, "a\n" * 5000)
+    write(project.agent(), verse, noise())
     project.process.wait(PATIENCE)
-    operator, ada = project.serve(), project.agent()
+    operator = project.serve()
     lost = operator.calls("unknown")[0]["id"]
-
-    # Under the lock only restores make points. Each undoes the last.
-    ids = [lost]
-    for _ in range(4):
-        ids.append(operator("calls.restore", id=ids[-1])["id"])
-    assert kept(project) == {lost, *ids[-2:]}
-    assert [operator("calls.get", id=id)["restorable"] for id in ids] == [True, False, False, True, True]
-    with pytest.raises(OperatorError, match="made room"):
-        operator("calls.restore", id=ids[1], force=True)
-
-    # Once inspected it is the oldest, and still stays while it is a restore's target.
-    operator("calls.inspect", id=lost, note=NOTE)
-    back = operator("calls.restore", id=lost)["id"]
-    assert verse.read_bytes() == original and kept(project) == {lost, ids[-1], back}
-    newest = written(ada, verse, "b\n" * 5000)
-    assert kept(project) == {ids[-1], back, newest}
+    until(lambda: operator("calls.get", id=lost)["evidence"], "the look after it")
+    for _ in range(8):  # Each preview takes a look, which passes the cap.
+        verse.write_text(noise())
+        operator("checkpoints.preview", id=operator("calls.get", id=lost)["checkpoint"])
+    until(lambda: index(project, "SELECT total(stored) < 25000 FROM blobs") == [(1,)], "the thinning")
+    assert verdict(operator("calls.restore", id=lost, force=True)) == ("succeeded", None)
+    assert verse.read_text() == original
 
 
 def test_a_point_is_kept_when_the_database_fails_as_older_ones_make_room(studio):
-    north = studio.machine("north", restore_bytes=15_000)  # One point.
+    north = studio.machine("north", restore_bytes=15_000)
     verse = with_files(north)
-    verse.write_bytes(b"o\n" * 5000)
+    verse.write_text(noise())
     operator, ada = north.serve(), north.agent()
-    first = written(ada, verse, "a\n" * 5000)
+    first = written(ada, verse, noise())
     with studio.server.connect(studio.id) as db:
         db.execute(
             "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'out'; END $$;"
             "CREATE TRIGGER fail BEFORE UPDATE ON calls FOR EACH ROW "
             "WHEN (OLD.restorable AND NOT NEW.restorable) EXECUTE FUNCTION fail()"
         )
-        second = written(ada, verse, "b\n" * 5000)
+        second = written(ada, verse, noise())
+        until(lambda: "could not be tidied" in north.log.read_text(), "the thinning to fail")
+        assert kept(north) == {first, second}
+        assert all(operator("calls.get", id=id)["restorable"] for id in (first, second))
         db.execute("DROP TRIGGER fail ON calls")
-    assert kept(north) == {first, second}
-    assert all(operator("calls.get", id=id)["restorable"] for id in (first, second))
-    third = written(ada, verse, "c\n" * 5000)
-    assert kept(north) == {third}
+    until(lambda: not operator("status")["project"]["journal_error"], "the journal")
+    third = written(ada, verse, noise())
+    until(lambda: kept(north) == {third}, "the thinning")
+    with pytest.raises(OperatorError, match="made room"):
+        operator("calls.restore", id=first, force=True)
 
 
 def test_a_point_is_restored_on_the_machine_that_has_it(studio):
