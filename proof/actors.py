@@ -111,12 +111,12 @@ class Operator:
         while machine.goes_on():
             url = f"ws://127.0.0.1:{machine.port}/operator"
             with suppress(OSError, WebSocketException), connect(url, proxy=None, max_size=None) as link:
-                _ask(link, "hello", {"token": machine.token("operator"), "name": self._name})
+                ask(link, "hello", {"token": machine.token("operator"), "name": self._name})
                 while not self._stage.over.wait(0.04 * self._dice.random()):
                     self._work(link)
 
     def _work(self, link: ClientConnection) -> None:
-        dice, status = self._dice, _ask(link, "status", {})["result"]
+        dice, status = self._dice, ask(link, "status", {})["result"]
         for call in status["open_calls"]:
             if call["state"] == "awaiting_approval" and dice.random() < 0.6:
                 method = dice.choices(["calls.approve", "calls.refuse", "calls.close"], [88, 4, 8])[0]
@@ -146,12 +146,12 @@ class Operator:
 
     def _do(self, link: ClientConnection, method: str, shown: Json | None = None, **params: object) -> bool:
         self._stage.note(method, shown=shown, **params)
-        if is_done := "result" in _ask(link, method, params):
+        if is_done := "result" in ask(link, method, params):
             self._stage.note(f"{method} done", **params)
         return is_done
 
 
-def _ask(link: ClientConnection, method: str, params: Json) -> Json:
+def ask(link: ClientConnection, method: str, params: Json) -> Json:
     link.send(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
     while "method" in (message := json.loads(link.recv(PATIENCE))):
         pass

@@ -5,8 +5,10 @@ It imports nothing of the gateway's or the storm's, and compares their accounts 
 
 import json
 import math
+import sqlite3
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from .accounts import (
@@ -42,12 +44,21 @@ def _after(call: Json, possible: set[str], text: str) -> set[str]:
 
 
 def _point(write: Json, machine: Path) -> Iterator[Breach]:
-    """A write that left has its point on disk, until the journal says that it was dropped."""
-    kept = machine / "home" / "storm" / "restore_points" / write["id"] / "content"
-    if write["restorable"] and not (kept.exists() and kept.read_text() == "before"):
+    """A write that left has its point on disk, unless it is known to have changed nothing."""
+    if write["restorable"] and _kept(write, machine) != b"before":
         yield "unrestorable", f"{write['id']} is offered for a restore, and its point is not whole"
-    if not write["restorable"] and "restore.dropped" not in (write["no_way_back"] or ""):
+    if not write["restorable"] and "history.changed_nothing" not in (write["no_way_back"] or ""):
         yield "unrestorable", f"{write['id']} left without a point: {write['no_way_back']}"
+
+
+def _kept(write: Json, machine: Path) -> bytes | None:
+    """So short a file is a row of the store's, as it came."""
+    sql = (
+        "SELECT data FROM points, versions JOIN small ON digest = content WHERE id = ? AND NOT is_dropped "
+        "AND path = ? AND born <= tick AND (died IS NULL OR died > tick)"
+    )
+    with closing(sqlite3.connect(machine / "home" / "storm" / "history" / "index.sqlite3")) as db:
+        return next((bytes(data) for (data,) in db.execute(sql, (write["id"], write["job"]))), None)
 
 
 class Checker(Accounts):

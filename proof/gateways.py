@@ -21,8 +21,6 @@ from .stage import PATIENCE, PROJECT, TIMEOUT_SECONDS, Json, Machine, StormError
 from .unguarded import GUARDS
 
 LEASE_SECONDS = 2
-# Room for about a hundred restore points, so that the oldest are dropped all along.
-RESTORE_BYTES = 20_000
 SURVEY = {
     "names": ["build"],
     "tool": "look",
@@ -81,7 +79,6 @@ def write_config(machine: Machine, agents: list[str], shop: int, journal: str, d
             # A job outlives many gateways, but on a slow machine never this window.
             "repeat_seconds": 86400,
             "lease_seconds": LEASE_SECONDS,
-            "restore_bytes": RESTORE_BYTES,
         },
     }
     machine.config.write_text(tomlkit.dumps(config), encoding="utf-8")

@@ -27,7 +27,7 @@ def _send_before_the_commit() -> None:
 
 decide, outcome = resolve_name("ecluse.core.rules:decide"), resolve_name("ecluse.core.calls:Outcome")
 compare = resolve_name("ecluse.core.evidence:compare")
-planned = resolve_name("ecluse.files.write_tools:PlannedWrite")
+change = resolve_name("ecluse.history.store:Change")
 GUARDS: dict[str, Callable[[], object]] = {
     "commit": _send_before_the_commit,
     "repeats": _stand_in("gate.intake.Intake._repeated", lambda *_: None),
@@ -36,6 +36,7 @@ GUARDS: dict[str, Callable[[], object]] = {
     "recovery": _stand_in("gate.transitions.unanswered", lambda *_: outcome("not_sent", "not_sent")),
     "stop": _stand_in("gate.transitions.set_agents", lambda *_, **__: None),
     "survey": _stand_in("evidence.surveys.compare", lambda plan, before, _: compare(plan, before, before)),
-    "point": _stand_in("journal.points.PointStore.publish", lambda *_: None),
-    "restore": _stand_in("files.restoring.PlannedWrite", lambda *plan: planned(*plan[:4], plan[3])),
+    "point": _stand_in("history.store.Store._save", lambda *_: None),
+    "restore": _stand_in("history.files._put_back", lambda *_: None),
+    "undo": _stand_in("history.restoring.Change", lambda id, path, *seen: change(id, f"{path}~", *seen)),
 }

@@ -42,7 +42,8 @@ DELETED = {
         *.cameras.remove *.armatures.remove *.metaballs.remove *.lattices.remove *.grease_pencils*.remove
         *.scenes.remove *.libraries.remove bpy.ops.object.delete bpy.ops.outliner.delete bpy.ops.scene.delete
         bpy.ops.collection.objects_remove* bpy.ops.object.collection_remove
-        bpy.ops.outliner.collection_*delete bpy.ops.wm.read_homefile bpy.ops.wm.read_factory_* bpy.ops.wm.open_mainfile
+        bpy.ops.outliner.collection_*delete bpy.ops.wm.read_homefile bpy.ops.wm.read_factory_*
+        bpy.ops.wm.open_mainfile
         bpy.ops.wm.revert_mainfile bpy.ops.wm.recover_*
     """),
 }

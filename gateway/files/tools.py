@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import drafts, read_tools, write_tools
+from . import read_tools, write_tools
 from .answers import FileAnswer, FileFailure, FileRefusal, text_result
 from .arguments import TOOLS, Edit, List, Read, Search, Write, definition, parse
 from .bounds import Bounds
@@ -23,7 +23,7 @@ class FileTools:
     """The tools over one folder. `protected` paths are never written, and its folders not even read.
 
     Nor is a file written that `config` names at that moment. `scrub` masks the keys in what is shown,
-    and `notes` is a folder of the state for `drafts`.
+    and `notes` is a folder of the state for drafts.py.
     """
 
     def __init__(
@@ -36,8 +36,6 @@ class FileTools:
     ) -> None:
         self._root, self._protected, self._config = root, tuple(protected), config
         self._scrub, self._notes, self._readings = scrub, notes, Readings()
-        if notes:
-            drafts.remove_left_over(notes, [config.parent] if config else [])
         self._previews: dict[tuple[str, ...], str] = {}
         self.definitions: list[dict[str, Any]] = [definition(name) for name in TOOLS]
         """MCP tool definitions, named fs_list, fs_search, fs_read, fs_edit and fs_write."""

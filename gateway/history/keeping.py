@@ -22,6 +22,7 @@ from ..journal.transaction import Transaction
 from ..journal.writer import Journal
 from ..system.clock import elapsed
 from ..system.tasks import Wakeup
+from ..text.printing import log_line
 from ..upstream.connection import Host
 from . import older_points
 from .checkpoints import Checkpoints, Current
@@ -296,7 +297,7 @@ class Keeper:
                         pass
                 await self._thin()
             except (NoPoint, JournalError) as error:
-                log.warning("The history could not be tidied: %s", error)
+                log_line(log.warning, Message("log.not_tidied", cause=error.message))
 
     async def _thin(self) -> None:
         """The journal stops offering a point before it goes. While the journal is out, none does."""

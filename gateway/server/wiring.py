@@ -14,6 +14,7 @@ from ..core.message import Message
 from ..errors import EcluseError
 from ..evidence.open_project import OpenProject, declare_project, learn_open_project
 from ..evidence.previews import Diffs
+from ..files.drafts import remove_left_over
 from ..gate import Machine, open_gate
 from ..history.alerts import Alerts
 from ..history.calls import looks_at_folder
@@ -116,6 +117,7 @@ async def open_project(
     A fault in the background sets `stopping`, and is raised on leaving: the next start recovers from it.
     """
     connectors, machine = load_connectors(config), _machine(config, state)
+    remove_left_over(state.subfolder("drafts"), [config.path.parent])
     stopping, faults = anyio.Event(), list[Exception]()
 
     def stop(fault: Exception) -> None:

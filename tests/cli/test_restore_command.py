@@ -63,15 +63,17 @@ class Gateway:
     def __init__(self):
         self.restored = []
 
-    def preview_restore(self, call_id):
+    def preview_restore(self, call_id, only):
         texts = {"later": [], "would_lose": ["Painted pixels."], "not_undone": ["Files were written."]}
-        return texts | {f"{name}_code": [None] * len(each) for name, each in texts.items()}
+        texts["obstacles"] = []
+        codes = {f"{name}_code": [None] * len(each) for name, each in texts.items()}
+        return texts | codes | {"version": "v", "files": {}, "chosen": {"paths": [], "scenes": []}}
 
     def call(self, call_id):
         call = {"id": call_id, "agent": "ada", "tool": "paint", "effect": "mutating", "created_at": 0}
         return call | {"state": "unknown", "detail": None}
 
-    def restore(self, call_id, **consent):
+    def restore(self, call_id, only, **consent):
         self.restored.append(consent)
         return self.call("r1")
 

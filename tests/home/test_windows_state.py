@@ -1,14 +1,14 @@
 """The state folder and the port, on Windows."""
 
+import os
 import re
 import socket
 import sys
-from pathlib import Path
 
 import pytest
 
+from ecluse.history.store import Point, Scene, Store
 from ecluse.home import state
-from ecluse.journal.points import PointStore
 from ecluse.system import files, sockets
 from ecluse.text.catalog import render
 from support.harness import free_port
@@ -64,15 +64,16 @@ def test_a_gateway_takes_its_port_again_right_after_a_kill(project):
     assert project.agent().call("editor_build").state == "succeeded"
 
 
-def test_a_point_is_kept_once_a_scanner_lets_go_of_its_folder(tmp_path, monkeypatch):
-    store, rename, faults = PointStore(tmp_path / "points"), Path.rename, [PermissionError()] * 2
+def test_a_scene_is_kept_once_a_scanner_lets_go_of_it(tmp_path, monkeypatch):
+    store, replace, faults = Store(tmp_path / "history"), os.replace, [PermissionError()] * 2
 
     def scanned(source, target):
-        if faults:  # Wine renames a folder whatever is open in it.
+        if faults:
             raise faults.pop()
-        return rename(source, target)
+        return replace(source, target)
 
-    (draft := store.begin("call")).joinpath("scene").write_bytes(b"kept")
-    monkeypatch.setattr(Path, "rename", scanned)
-    store.publish("call", draft, store.sync(draft, {}))
-    assert not faults and (store.get("call").folder / "scene").read_bytes() == b"kept"
+    (draft := store.drafts / "scene").write_bytes(b"kept")
+    monkeypatch.setattr(os, "replace", scanned)
+    point = store.pin(Point(id="call", at=0, scene=Scene(connection="blender", facts={})), draft)
+    assert not faults and store.blobs.read(point.scene.digest) == b"kept"
+    store.close()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -121,4 +122,24 @@ def test_the_checker_catches_a_gateway_without_a_guard(tmp_path, guard, breach):
         run("storm", "--kills", 2, "--seed", seed, "--without", guard, "--keep", tmp_path / str(seed))
         for seed in range(1, 9)
     )
+    assert any(breach in breaches(ended) for ended in storms)
+
+
+needs_a_disk = pytest.mark.skipif(
+    not os.environ.get("CI") and not shutil.which("unshare"), reason="it mounts a disk with Linux's unshare"
+)
+
+
+@needs_a_disk
+def test_kills_and_a_full_disk_during_looks_and_restores_lose_nothing():
+    ended = run("history_storm", "--rounds", 30)
+    assert not breaches(ended), ended.stdout
+    for name in ("kills around a look", "full disks around a restore", "restores cut off half way"):
+        assert re.search(rf"[1-9]\d*  {name}", ended.stdout), ended.stdout
+
+
+@needs_a_disk
+@pytest.mark.parametrize(("guard", "breach"), [("restore", "unfinished"), ("undo", "lost")])
+def test_the_history_storm_catches_a_gateway_without_a_guard(guard, breach):
+    storms = (run("history_storm", "--rounds", 1, "--seed", seed, "--without", guard) for seed in range(1, 9))
     assert any(breach in breaches(ended) for ended in storms)

@@ -1,11 +1,11 @@
 """Going back, in a real Blender behind mcp-for-blender, and in Blender 5 behind a mock of Blender Lab."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from support.harness import OperatorError, tool
+from support.history import on_disk
 
 pytestmark = pytest.mark.real
 
@@ -30,6 +30,22 @@ print(json.dumps({
     "spare": spare and spare.users,
 }))
 """
+FLAG = """
+bpy.ops.mesh.primitive_grid_add()
+flag = bpy.data.objects["Grid"]
+flag.name = "Flag"
+cache = flag.modifiers.new("Cloth", "CLOTH").point_cache
+cache.frame_end, cache.use_disk_cache = 10, True
+with bpy.context.temp_override(point_cache=cache):
+    bpy.ops.ptcache.bake(bake=True)
+bpy.ops.wm.save_mainfile()
+"""
+FLAG_AT_10 = """
+bpy.context.scene.frame_set(10)
+flag = bpy.data.objects["Flag"].evaluated_get(bpy.context.evaluated_depsgraph_get())
+print(round(flag.data.vertices[0].co.z, 4))
+bpy.context.scene.frame_set(1)
+"""
 DEFAULT = {"objects": ["Camera", "Cube", "Light"], "wood": None, "spare": None}
 
 
@@ -53,13 +69,13 @@ def refusal(operator, **asked):
     return call["state"] == "refused" and call["reason"]
 
 
-def test_a_wiped_scene_comes_back_and_the_creator_s_file_is_untouched(project, blender):
+def test_a_wiped_scene_comes_back_under_its_own_name_and_what_had_it_is_kept(project, blender):
     folder = project.folder / 'l\'île "{x}"'
     folder.mkdir()
     blender.run(f"folder = {str(folder)!r}\n{HARBOUR}")
     blender.run("bpy.ops.ed.undo_push()")  # As any edit by hand does.
     saved = folder / "harbour.blend"
-    on_disk = saved.read_bytes(), saved.stat().st_mtime_ns
+    as_saved = saved.read_bytes()
     as_it_was = {"objects": ["Camera", "Light", "Pier"], "wood": ["//wood.png", 4], "spare": 0}
     operator, run = serve(project, blender.connection(BLENDER_MCP_SAFE_MODE="1") | {"evidence": True})
 
@@ -74,9 +90,9 @@ def test_a_wiped_scene_comes_back_and_the_creator_s_file_is_untouched(project, b
 
     back = operator("calls.restore", id=wipe["id"], force=True)
     assert back["state"] == "succeeded" and json.loads(blender.run(SCENE)) == as_it_was
-    opened = Path(blender.run("print(bpy.data.filepath)"))
-    assert opened.parent == folder and str(opened) in back["detail"]
-    assert set(folder.iterdir()) == {saved, opened, folder / "wood.png"}
+    assert blender.run("print(bpy.data.filepath)") == str(saved)
+    [beside] = set(folder.iterdir()) - {saved, folder / "wood.png"}
+    assert beside.name.startswith("harbour.before-") and beside.name in back["detail"]
 
     operator("calls.restore", id=back["id"], force=True)
     assert json.loads(blender.run(SCENE)) == as_it_was | {"objects": ["Gull"]}
@@ -86,23 +102,92 @@ def test_a_wiped_scene_comes_back_and_the_creator_s_file_is_untouched(project, b
     assert json.loads(blender.run(SCENE)) == DEFAULT
     assert operator("calls.restore", id=wipe["id"], force=True)["state"] == "succeeded"
     assert json.loads(blender.run(SCENE)) == as_it_was
-    assert (saved.read_bytes(), saved.stat().st_mtime_ns) == on_disk
+    assert beside.read_bytes() == as_saved and len(list(folder.glob("*.before-*"))) == 3
     assert not list(folder.glob("*.blend1"))
 
 
-def test_a_scene_never_saved_comes_back_and_painted_pixels_need_consent(project, blender):
+def test_a_scene_never_saved_comes_back_and_painting_goes_with_its_scene(project, blender):
     operator, run = serve(project, blender.connection())
     blender.run("bpy.data.objects['Cube'].name = 'Pier'")
     wipe = run(WIPE)
-    blender.run("bpy.data.images.new('Sail', 2, 2).pixels[0] = 0.5")
-    assert "Sail" in json.dumps(operator("calls.preview_restore", id=wipe["id"])["would_lose"])
-    assert refusal(operator, id=wipe["id"], force=True) == "discard_required"
-    assert blender.run("print(bpy.data.images['Sail'].is_dirty)") == "True"
-
-    back = operator("calls.restore", id=wipe["id"], force=True, discard=True)
+    blender.run("bpy.data.images.new('Sail', 2, 2).pixels[0] = 1")
+    back = operator("calls.restore", id=wipe["id"], force=True)
     [opened] = project.root.glob("*.blend")
     assert opened.name in back["detail"] and "Pier" in json.loads(blender.run(SCENE))["objects"]
-    assert "Sail" in operator("calls.restore", id=back["id"], force=True)["detail"]
+    assert blender.run("print('Sail' in bpy.data.images)") == "False"
+    operator("calls.restore", id=back["id"], force=True)
+    assert blender.run("print(bpy.data.images['Sail'].pixels[0])") == "1.0"
+
+
+def test_pixels_that_no_point_can_hold_are_named_and_need_consent(project, blender):
+    operator, run = serve(project, blender.connection())
+    wipe = run(WIPE)
+    blender.run("bpy.data.images.new('Tiles', 2, 2, tiled=True).pixels[0] = 1")
+    assert "Tiles" in json.dumps(operator("calls.preview_restore", id=wipe["id"])["would_lose"])
+    assert refusal(operator, id=wipe["id"], force=True) == "discard_required"
+    unwhole = run(WIPE)
+    assert not unwhole["restorable"] and "Tiles" in unwhole["no_way_back"]
+    assert operator("calls.restore", id=wipe["id"], force=True, discard=True)["state"] == "succeeded"
+
+
+def test_one_restore_brings_back_a_scene_its_file_its_painting_and_its_baked_cloth(project, blender):
+    blender.run(f"folder = {str(project.root)!r}\n{HARBOUR}\n{FLAG}")
+    blender.run("bpy.data.images['wood.png'].pixels[0] = 1")
+    hanging, before = blender.run(FLAG_AT_10), on_disk(project.root)
+    assert float(hanging) < -0.1 and any(name.endswith(".bphys") for name in before)
+    operator, run = serve(project, blender.connection())
+
+    run("import bpy; bpy.data.images.remove(bpy.data.images['wood.png'])")
+    run(WIPE + "\nbpy.ops.wm.save_mainfile()")
+    assert blender.run("print(len(bpy.data.objects))") == "0"
+    [checkpoint] = operator("checkpoints.list")["checkpoints"]
+    assert operator("checkpoints.restore", id=checkpoint["id"], force=True)["state"] == "succeeded"
+
+    assert blender.run("print(bpy.data.images['wood.png'].pixels[0])") == "1.0"
+    assert blender.run(FLAG_AT_10) == hanging
+    now = on_disk(project.root)
+    assert all(now[name] == before[name] for name in before if name != "harbour.blend")
+    blender.kill()
+    blender.start()
+    blender.run(f"bpy.ops.wm.open_mainfile(filepath={str(project.root / 'harbour.blend')!r})")
+    assert json.loads(blender.run(SCENE))["objects"] == ["Camera", "Flag", "Light", "Pier"]
+
+
+def test_one_object_comes_back_in_its_collection_and_all_else_stays(project, blender):
+    blender.run(f"folder = {str(project.root)!r}\n{HARBOUR}")
+    operator, run = serve(project, blender.connection())
+    wipe = run(WIPE)
+    blender.run("bpy.context.scene.collection.objects.link(bpy.data.objects.new('Gull', None))")
+    files = set(on_disk(project.root))
+
+    assert operator("calls.restore", id=wipe["id"], only=["Pier"])["state"] == "succeeded"
+    assert json.loads(blender.run(SCENE))["objects"] == ["Gull", "Pier"]
+    pier = "pier = bpy.data.objects['Pier']\nprint(pier.users_collection[0].name, len(pier.data.vertices), "
+    seen = blender.run(
+        pier + "pier.active_material.name, *bpy.data.materials.keys(), len(bpy.data.libraries))"
+    )
+    assert seen.replace(" Dots Stroke", "") == "Collection 8 Material Material Spare 0"
+    assert set(on_disk(project.root)) == files
+    assert refusal(operator, id=wipe["id"], only=["Pier"]) == "stale_version"
+
+
+def test_safe_mode_forbids_one_object_and_the_whole_scene_is_offered(project, blender):
+    operator, run = serve(project, blender.connection(BLENDER_MCP_SAFE_MODE="1"))
+    wipe = run(WIPE)
+    assert refusal(operator, id=wipe["id"], only=["Cube"]) == "safe_mode"
+    assert "whole scene" in operator("calls.list", limit=1)["calls"][0]["detail"]
+
+
+def test_a_script_is_held_for_its_files_only_if_they_could_not_come_back(project, blender):
+    blender.run(f"folder = {str(project.root)!r}\n{HARBOUR}")
+    project.config["agents"]["ada"]["wait_seconds"] = 3
+    _, run = serve(project, blender.connection() | {"confirm_risky": True})
+    assert run("import bpy; bpy.data.objects['Pier'].location.x = 1")["state"] == "succeeded"
+    assert run("import bpy; bpy.ops.wm.save_mainfile()")["state"] == "succeeded"
+    export = "import bpy; bpy.ops.export_mesh.stl(filepath={!r})"
+    exported = run(export.format("//pier.stl"))
+    assert exported["evidence"].get("files", {}).get("added") == ["pier.stl"], exported
+    assert run(export.format(str(project.folder / "pier.stl")))["state"] == "awaiting_approval"
 
 
 def test_blender_5_goes_back_and_says_when_it_cannot_save(project, lab):

@@ -15,6 +15,7 @@ import tomlkit
 from ecluse.home import launch
 from support.creator import user_home  # noqa: F401
 from support.harness import NOTE, SILENT, Project
+from support.history import on_disk, put
 from support.programs import installed
 from support.scripted_model import ClaudeModel, CodexModel, GeminiModel
 from support.workshop import Workshop
@@ -56,6 +57,10 @@ class Claude:
     def write(path):
         return "Write", {"file_path": path, "content": "x"}
 
+    @classmethod
+    def overwrite(cls, path):
+        return ("Read", {"file_path": path}), cls.write(path)
+
 
 class Codex:
     name, model, program = "codex", CodexModel, "clients/node_modules/.bin/codex"
@@ -87,6 +92,10 @@ class Codex:
         patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"
         return "exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}
 
+    @classmethod
+    def overwrite(cls, path):
+        return [cls.write(path)]
+
 
 class Gemini:
     name, model, program = "gemini", GeminiModel, "clients/node_modules/.bin/gemini"
@@ -117,6 +126,10 @@ class Gemini:
     @staticmethod
     def write(path):
         return "write_file", {"file_path": path, "content": "x"}
+
+    @classmethod
+    def overwrite(cls, path):
+        return [cls.write(path)]
 
 
 @pytest.fixture(params=[Claude, Codex, Gemini], ids=lambda client: client.name)
@@ -256,6 +269,26 @@ def test_the_model_hears_evidence_a_restore_and_a_note_beside_structured_content
     assert "Only the small crate." in model.mcp("shop_tidy", add=["Mop"])
     model.finish()
     assert shop.heard().count("tidy") == 2 and not project.ran("editor")
+
+
+def test_one_restore_brings_back_what_its_own_tools_overwrote_and_deleted(client, project, converse):
+    put(project.root, {"door.verse": "open()\n", "Art/statue.glb": "paid for", "notes.txt": "mine"})
+    before = on_disk(project.root)
+    model = converse()
+    operator = operator_of(project)
+    for step in client.overwrite(str(project.root / "door.verse")):
+        model.call(*step)
+    model.call(*client.shell("rm -r Art && echo new > stray.txt"))
+    model.finish()
+    put(project.root, {"notes.txt": "mine, and more"})
+    wrecked = on_disk(project.root)
+    assert wrecked["door.verse"].strip() == b"x" and "Art/statue.glb" not in wrecked
+
+    [checkpoint] = operator("checkpoints.list")["checkpoints"]
+    assert (checkpoint["title"], checkpoint["changes"]) == ("go", 2)
+    assert operator("checkpoints.restore", id=checkpoint["id"])["state"] == "succeeded"
+    assert on_disk(project.root) == before | {"notes.txt": b"mine, and more"}
+    assert "statue.glb" in converse().mcp("editor_look")
 
 
 def lock(project, model):

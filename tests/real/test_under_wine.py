@@ -27,6 +27,7 @@ WINDOWS_ONLY = [
     "tests/system/test_windows_launchers.py",
     "tests/system/test_windows_lifetimes.py",
     "tests/home/test_windows_state.py",
+    "tests/history/test_windows_files.py",
 ]
 
 

@@ -80,6 +80,7 @@ def test_only_the_hooks_credential_reports_a_new_message(project):
         return Post(project.runtime.console_url + "hook", headers, json.dumps({"event": event})).message()
 
     places = {"protected": [str(project.path)], "root": str(project.path.parent), "writable": []}
+    places |= {"look_seconds": 10, "awaits_event": False}
     assert hook("tool") == {"read": "agent_stopped", "mutating": "agent_stopped", **places}
     assert hook("prompt") == {"read": None, "mutating": None, **places}
     assert (operator.agent_state("ada"), operator.agent_state("bob")) == ("idle", "stopped")

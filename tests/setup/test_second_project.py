@@ -59,7 +59,7 @@ def test_it_gets_the_first_ones_servers_and_secrets_and_both_stay_connected(crea
             for event in hooks.data["hooks"]
             for words in installed_hooks(hooks, event)
         ]
-        assert [Path(config) for config in served].count(project.path) == 2
+        assert [Path(config) for config in served].count(project.path) == len(hooks.data["hooks"]) >= 3
 
 
 def first_project(creator, profile=None, **connections):
@@ -146,7 +146,8 @@ def test_yes_keeps_the_released_defaults_as_does_saying_no(creator, answers, wor
 def test_evidence_and_restore_points_are_on_where_the_connector_has_them(creator):
     creator.has("codex", uefn={"command": "uefn-mcp"}, notes={"command": "notes"})
     creator.run("init")
-    assert all(each.evidence and each.restore_points for each in creator.config.connections.values())
+    assert all(each.evidence for each in creator.config.connections.values())
+    assert "restore_points" not in creator.path.read_text("utf-8")
     assert "evidence" not in creator.path.read_text("utf-8")
 
 

@@ -135,10 +135,10 @@ def test_a_denied_tool_whose_name_is_shortened_stays_denied(creator, project, re
 
 
 def test_more_tools_than_the_client_takes_is_said_by_connect_and_doctor(creator, project, real_trials):
-    creator.has("vscode", scene=stub(project, "scene", [tool(f"tool_{n}") for n in range(125)]))
+    creator.has("vscode", scene=stub(project, "scene", [tool(f"tool_{n}") for n in range(124)]))
     creator.run("init")
     creator.write(
         creator.path, creator.path.read_text("utf-8").replace(creator.config.project.listen, "127.0.0.1:0")
     )
     assert "would get 129 tools, and takes 128" in creator.run("connect", "vscode", "--yes")
-    assert "scene (125)" in creator.run("doctor")
+    assert "scene (124)" in creator.run("doctor")

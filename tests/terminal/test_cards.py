@@ -155,12 +155,13 @@ def test_a_card_leads_with_its_marks_their_lines_and_the_claim_and_a_long_one_re
         "script_argument": "inner.code",
         "marks": ["deletes", "unclear"],
         "marked_lines": {"deletes": [3]},
+        "deletes": ["objects"],
         "claim": "Tidy up",
         "restorable": False,
     }
     lines = card(HELD | script, Words("en"))
     assert [(line.text, line.quoted) for line in lines[2:8]] == [
-        ("!! Deletes objects or data (line 3)", False),
+        ("!! Deletes objects (line 3)", False),
         ("  3  wipe([U+001B])", True),
         ("!! Does something that Écluse cannot make out", False),
         ("!! Cannot be undone.", False),

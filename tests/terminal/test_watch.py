@@ -297,7 +297,8 @@ def test_a_change_gets_one_line_that_says_what_it_did_and_a_slow_one_is_seen_run
         until(lambda: user.waits(SLOW_SECONDS) or "Running" in user.unread, "the slow call")
         release()
         shown += user.sees("Executed")
-    assert shown.count(done.id) == 1 and shown.count("editor_build") == 1
+    assert shown.count(f"  {done.id}  ") == 1 and "nobody was asked" in shown
+    assert shown.count("editor_build") == 1
 
 
 def test_an_inspection_has_the_evidence_a_second_look_and_the_agents_reads(project, capsys):

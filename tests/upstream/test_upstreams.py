@@ -74,7 +74,7 @@ def test_names_are_plain_short_distinct_and_stable(project):
         return {name: listed["description"] for name, listed in project.agent().definitions().items()}
 
     before = described()
-    assert len(before) == 4 + len(names) + 3
+    assert len(before) == 5 + len(names) + 3
     assert all(re.fullmatch("[A-Za-z0-9_]{1,46}", name) for name in before)
     assert (before["editor_look"], before["editor_creer_ile"], before["plain"]) == (
         "editor_look",
