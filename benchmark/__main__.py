@@ -1,4 +1,4 @@
-"""python -m benchmark [speed | stdio | growth | search | distance | studio | blender]"""
+"""python -m benchmark [speed | stdio | growth | search | distance | studio | blender | looks]"""
 
 import argparse
 import os
@@ -14,7 +14,7 @@ from . import blender, distance, growth, search, speed, stdio, studio
 
 # Not the system's temporary folder, which may be in memory: the journal has to reach a real disk.
 BUILD = Path(__file__).parents[1] / "build"
-PARTS = ["speed", "stdio", "growth", "search", "distance", "studio", "blender"]
+PARTS = ["speed", "stdio", "growth", "search", "distance", "studio", "blender", "looks"]
 
 
 def main() -> None:
@@ -60,6 +60,10 @@ def _run(scratch: Path, options: argparse.Namespace) -> None:
                 studio.run(scratch, server.url, rounds, scale)
         case "blender":
             blender.run(scratch, rounds, scale)
+        case "looks":
+            from . import looks  # It needs a Unix.
+
+            looks.run(scratch, rounds, scale)
 
 
 main()

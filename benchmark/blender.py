@@ -1,7 +1,6 @@
 """What surveys and restore points add to a script, in a real Blender that .ci/run has installed."""
 
 import os
-import shutil
 import statistics
 import time
 from contextlib import ExitStack
@@ -78,17 +77,25 @@ def run(scratch: Path, rounds: int, scale: float) -> None:
         build("cube", 20)
         blender.run(REFERENCE.format(path=str(scratch / "reference.png")))
         row("20 objects and a 12-megapixel image", *_beside(interleave([plain, surveyed], rounds, seconds)))
-        heading("Scene", "Script, s", "With a point, s", "More, s", "A point on disk, MB")
+        heading("Scene", "Script, s", "With a point, s", "More, s")
         for count in (6, max(20, round(1280 * scale))):  # About 1 MB, and 90 MB
             build("uv_sphere", count)
-            times = interleave([plain, kept], rounds, seconds)
-            points = list((kept.journal.parent / "restore_points").iterdir())
-            if len(points) != rounds + 1:
-                raise RuntimeError("Some restore points were not made.")
-            size = sum(file.stat().st_size for file in points[0].iterdir())
-            row(f"{count:,} objects (uv_sphere)", *_beside(times), f"{size / 1e6:.1f}")
-            for point in points:
-                shutil.rmtree(point)
+            row(f"{count:,} objects (uv_sphere)", *_beside(interleave([plain, kept], rounds, seconds)))
+        edits, fresh = max(2, round(100 * scale)), gateway("edits", restore_points=True)
+        for _ in range(edits):
+            seconds(fresh)
+        heading("Small edits of that scene", "One copy, MB", "Their points on disk, MB")
+        row(f"{edits}", *_megabytes(fresh.journal.parent / "history", edits))
+
+
+def _megabytes(history: Path, points: int) -> list[str]:
+    """That of a copy as Blender saves it, and of the store once it is compacted."""
+    copy = max((file.stat().st_size for file in history.glob("blobs/*.raw")), default=0)
+    while any(history.glob("blobs/*.raw")):
+        time.sleep(0.2)
+    if len(list(history.glob("blobs/*.zst"))) < points:
+        raise RuntimeError("Some restore points were not made.")
+    return [f"{size / 1e6:.1f}" for size in (copy, sum(file.stat().st_size for file in history.rglob("*")))]
 
 
 def _beside(times: Samples) -> list[str]:

@@ -97,7 +97,7 @@ class Gateway(Proxy):
     ) -> None:
         """`connections` come beside the stub's."""
         self._connections = connections or {}
-        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "work").mkdir(parents=True, exist_ok=True)
         self._config, self._project = folder / "ecluse.toml", {"id": "benchmark"} | (project or {})
         self._paths = ["--config", str(self._config), "--home", str(folder / "home")]
         self.project_id: str = self._project["id"]
@@ -116,7 +116,8 @@ class Gateway(Proxy):
 
     def _serve(self, port: int) -> list[str]:
         config = {
-            "project": {"listen": f"127.0.0.1:{port}", "notifications": False} | self._project,
+            "project": {"listen": f"127.0.0.1:{port}", "notifications": False, "root": "work"}
+            | self._project,
             "connections": {
                 "stub": {
                     "command": STUB[0],

@@ -15,7 +15,7 @@ from playwright.sync_api import Browser, expect, sync_playwright
 
 from benchmark.real_blender import Blender
 from ecluse.core.message import Message
-from ecluse.demo.stage import Stage, open_stage
+from ecluse.demo.stage import GAME_FILE, MODEL_FILE, Stage, open_stage
 from ecluse.home.state import CONFIG_NAME
 from ecluse.terminal.browser import console_address
 from ecluse.text.catalog import render
@@ -37,6 +37,11 @@ NAMES = {
 CLAIMS = {
     "en": ("Build the harbour", "Remove the helper crate"),
     "fr": ("Construire le port", "Retirer la caisse en trop"),
+}
+
+MESSAGES = {
+    "en": ("Build a harbour with three boats", "Clean up"),
+    "fr": ("Construis un port avec trois bateaux", "Fais le ménage"),
 }
 
 EMPTY_SCENE = """
@@ -83,7 +88,6 @@ CUBE_CLAIMS = {"en": "Delete the cube", "fr": "Supprimer le cube"}
 def add_blender(stage: Stage, blender: Blender, **switches: bool) -> None:
     path = stage.folder / CONFIG_NAME
     config = tomlkit.parse(path.read_text("utf-8")).unwrap()
-    switches |= {"evidence": True, "restore_points": True}
     config["connections"]["blender"] = blender.connection() | switches
     config["profiles"]["creator"]["connections"].append("blender")
     path.write_text(tomlkit.dumps(config), "utf-8")
@@ -94,7 +98,7 @@ def add_blender(stage: Stage, blender: Blender, **switches: bool) -> None:
 def wiped_harbour(browser: Browser, blender: Blender, language: str, folder: Path) -> None:
     steps = [{"text": text, "status": status} for text, status in zip(PLANS[language], PROGRESS, strict=True)]
     window = browser.new_context(
-        viewport={"width": 1120, "height": 740},
+        viewport={"width": 1120, "height": 860},
         device_scale_factor=1.5,
         locale=LOCALES[language],
         permissions=["notifications"],
@@ -105,12 +109,23 @@ def wiped_harbour(browser: Browser, blender: Blender, language: str, folder: Pat
         stage.call("gateway_plan", steps=steps)
         page = window.new_page()
         page.goto(console_address(stage.operator))
-        for script, claim, pictures in zip((HARBOUR, WIPE), CLAIMS[language], (1, 2), strict=True):
-            code = script.format(claim=claim, names=NAMES[language])
-            call_id = stage.call("blender_execute_blender_code", code=code).id
-            card = page.locator(f'li[data-call="{call_id}"]')
-            card.locator(".call-head").click()
-            expect(card.locator(".pictures img")).to_have_count(pictures)
+        build, tidy = (
+            script.format(claim=claim, names=NAMES[language])
+            for script, claim in zip((HARBOUR, WIPE), CLAIMS[language], strict=True)
+        )
+        stage.say(MESSAGES[language][0])
+        stage.call("blender_execute_blender_code", code=build)
+        expect(page.locator(".thumbnail img")).to_have_count(1)
+        stage.say(MESSAGES[language][1])
+        stage.call("blender_execute_blender_code", code=tidy)
+        version = stage.call("fs_read", path=GAME_FILE).version
+        stage.call("fs_write", path=GAME_FILE, content="Boats : int = 12\n", version=version)
+        stage.remove(MODEL_FILE)
+        expect(page.locator(".thumbnail img")).to_have_count(2)
+        page.locator(".harm").get_by_role("button").last.click()
+        label = render(Message("console.back_to_message"), language)
+        page.locator(".moment").get_by_role("button", name=label).first.click()
+        expect(page.locator(".question")).to_contain_text(MODEL_FILE)
         page.mouse.move(0, 0)
         page.screenshot(path=folder / f"console-{language}.png")
 

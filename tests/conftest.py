@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from support.backends import addon, api  # noqa: F401
+from support.blender import _one_blender, blender  # noqa: F401
 from support.commands import run  # noqa: F401
 from support.harness import Project
 from support.logins import hosted, state, vault  # noqa: F401

@@ -58,3 +58,8 @@ def test_a_change_is_measured_at_every_distance_with_and_without_reads():
     assert [row[0] for row in rows] == ["| 0 ms", "| 20 ms", "| 80 ms"] * 2
     assert [row[1] == "0" for row in rows] == [True] * 3 + [False] * 3
     assert float(rows[2][2].split()[0]) > 2 * 80, "the relay delays nothing"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it measures memory as Unix does")
+def test_a_look_is_measured_beside_git():
+    assert [row.split(" | ")[0] for row in table("looks", "0.01") if " to " in row] == ["| 100", "| 1,000"]

@@ -59,5 +59,13 @@ async def plant_tree(name: str) -> str:
     return f"+ {name}"
 
 
+@server.tool(structured_output=False)
+async def clear_scene() -> str:
+    """Remove every object."""
+    _append(LEDGER, {"tool": "clear_scene"})
+    Path(SCENE).write_bytes(b"")
+    return "ok"
+
+
 if __name__ == "__main__":
     server.run()

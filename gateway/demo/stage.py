@@ -35,6 +35,8 @@ CONNECTION = "editor"
 RULES = "editor-rules.toml"
 GAME_FILE = "harbour.verse"
 GAME = "LapTime : float = 90.0\r\nBoats : int = 8\r\nNightRace : logic = true\r\n"
+MODEL_FILE = "boat.glb"
+MODEL = b"glTF" + bytes(range(256))
 SURVEY = {"names": ["*"], "tool": "describe_scene", "items": "objects", "key": "name", "unit": "objects"}
 PATIENCE_SECONDS = 120.0  # a first start can be slow, while an antivirus reads every module
 SILENCE_SECONDS = 2.0  # after which the bridge's answer counts as lost
@@ -61,15 +63,17 @@ def _settings(language: str) -> dict[str, Any]:
         # The gateway passes on little of its environment, and this one may be how Python finds us.
         "env": {"PYTHONPATH": "${PYTHONPATH}"} if os.environ.get("PYTHONPATH") else {},
         "confirm": True,
-        "evidence": True,
+        "restore_points": True,  # Its scene is a file of the project's.
         "rules": RULES,
         "tools": {
             "build_bridge": {"confirm": False, "timeout_seconds": SILENCE_SECONDS},
             "plant_tree": {"confirm": False},
+            "clear_scene": {"confirm": False},
         },
     }
+    project = {"id": PROJECT, "listen": "127.0.0.1:0", "language": language, "notifications": False}
     return {
-        "project": {"id": PROJECT, "listen": "127.0.0.1:0", "language": language, "notifications": False},
+        "project": project | {"history_ignore": [LEDGER]},
         "connections": {CONNECTION: editor, "files": {"kind": "files"}},
         "profiles": {"creator": {"connections": [CONNECTION, "files"]}},
         "agents": {AGENT: {"profile": "creator", "wait_seconds": 0}},
@@ -167,9 +171,28 @@ class Stage:
         """How many times the editor itself got a call, by its own name for the tool."""
         return sum(entry["tool"] == tool for entry in read_lines(self.folder / LEDGER))
 
-    def game_is_intact(self) -> bool:
-        """To the byte."""
-        return (self.folder / GAME_FILE).read_bytes() == GAME.encode()
+    def _hook(self, name: str, **fields: Any) -> None:
+        """What the agent's client would tell the gateway."""
+        event = {"hook_event_name": name, "session_id": PROJECT, "cwd": str(self.folder), **fields}
+        command = [sys.executable, "-P", "-m", "ecluse", "hook", "claude-code", "--agent", AGENT]
+        command += ["--config", str(self.folder / CONFIG_NAME), "--home", str(self.state.home)]
+        subprocess.run(command, input=json.dumps(event).encode(), capture_output=True, check=False)
+
+    def say(self, message: str) -> None:
+        """The user writes to the agent."""
+        self._hook("UserPromptSubmit", prompt=message)
+
+    def remove(self, name: str) -> None:
+        """The agent removes a file with its client's own shell, which is no MCP server."""
+        use = {"tool_name": "Bash", "tool_input": {"command": f"rm {name}"}, "tool_use_id": name}
+        self._hook("PreToolUse", **use)
+        (self.folder / name).unlink()
+        self._hook("PostToolUse", **use)
+
+    def work(self) -> list[bytes | None]:
+        """The scene and the two files, to the byte."""
+        files = (self.folder / name for name in (SCENE, GAME_FILE, MODEL_FILE))
+        return [file.read_bytes() if file.exists() else None for file in files]
 
     def scene(self) -> list[str]:
         """The objects that are really there."""
@@ -204,6 +227,7 @@ def open_stage(language: str) -> Iterator[Stage]:
         (folder / CONFIG_NAME).write_text(tomlkit.dumps(_settings(words.language)), "utf-8")
         (folder / RULES).write_text(tomlkit.dumps({"surveys": [SURVEY]}), "utf-8")
         (folder / GAME_FILE).write_bytes(GAME.encode())
+        (folder / MODEL_FILE).write_bytes(MODEL)
         names = Message("demo.object_island"), Message("demo.object_pier")
         objects = (json.dumps({"name": words(name)}) + "\n" for name in names)
         (folder / SCENE).write_text("".join(objects), "utf-8")

@@ -10,13 +10,13 @@ from ..terminal.browser import open_console
 from ..terminal.cards import card
 from ..terminal.evidence import seen
 from ..terminal.keys import Keyboard
-from ..terminal.lines import Line, diff_lines, quoted
+from ..terminal.lines import Line, quoted
 from ..terminal.restoring import Consent, go_back
 from ..terminal.rows import evidence_of, row
 from ..terminal.screen import Screen
 from ..terminal.watch import ENTER, TICK_SECONDS, Watch
 from ..text.words import Words
-from .stage import AGENT, CONNECTION, GAME_FILE, Answer, Stage
+from .stage import AGENT, CONNECTION, GAME_FILE, MODEL_FILE, Answer, Stage
 
 SCRIPT = "when night falls:\n    lamp.turn_on()\n    lamp.rotate(turns_per_minute=4)"
 MISTAKE = "Boats : int = 12\n"
@@ -105,17 +105,21 @@ class Tour:
 
     def _mistake(self) -> None:
         self._chapter("mistake")
+        stage, before = self._stage, self._stage.work()
+        stage.say(self._words(Message("demo.mistake_message")))
+        self._insist("clear_scene", {})
         version = self._insist("fs_read", {"path": GAME_FILE}).version
-        answer = self._insist("fs_write", {"path": GAME_FILE, "content": MISTAKE, "version": version})
-        self._expect(
-            not self._stage.game_is_intact(), Message("demo_check.mistaken_call", state=answer.state)
-        )
-        self._screen.show(diff_lines(self._operator.call(answer.id)["preview"] or "", self._screen.words))
-        self._screen.say(Message("demo.mistake_seen", id=answer.id))
+        self._insist("fs_write", {"path": GAME_FILE, "content": MISTAKE, "version": version})
+        stage.remove(MODEL_FILE)
+        self._screen.show([row(self._operator.calls(limit=1)[0], self._words)])
+        is_wrecked = all(now != then for now, then in zip(stage.work(), before, strict=True))
+        self._expect(is_wrecked, Message("demo_check.no_mistake"))
+        checkpoint = self._operator.checkpoints(limit=1)[0]["id"]
+        self._screen.say(Message("demo.mistake_seen", id=checkpoint))
         self._pause("demo.pause_restore")
-        if not self._stage.game_is_intact():  # The user may have gone back in the console.
-            go_back(self._operator, self._screen, Keyboard(), answer.id, Consent())
-        self._expect(self._stage.game_is_intact(), Message("demo_check.not_restored", name=GAME_FILE))
+        if stage.work() != before:  # The user may have gone back in the console.
+            go_back(self._operator, self._screen, Keyboard(), checkpoint, Consent())
+        self._expect(stage.work() == before, Message("demo_check.not_restored"))
         self._screen.say(Message("demo.mistake_after"))
 
     def _ending(self) -> None:

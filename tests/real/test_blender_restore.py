@@ -56,7 +56,7 @@ def serve(project, connection):
 
     def run(code):
         text = ada.call("blender_execute_blender_code", code=code).text
-        return operator("calls.list", limit=1)["calls"][0] | {"told": text}
+        return operator("calls.get", id=operator("calls.list", limit=1)["calls"][0]["id"]) | {"told": text}
 
     return operator, run
 
@@ -180,14 +180,15 @@ def test_safe_mode_forbids_one_object_and_the_whole_scene_is_offered(project, bl
 
 def test_a_script_is_held_for_its_files_only_if_they_could_not_come_back(project, blender):
     blender.run(f"folder = {str(project.root)!r}\n{HARBOUR}")
-    project.config["agents"]["ada"]["wait_seconds"] = 3
-    _, run = serve(project, blender.connection() | {"confirm_risky": True})
+    operator, run = serve(project, blender.connection() | {"confirm_risky": True})
     assert run("import bpy; bpy.data.objects['Pier'].location.x = 1")["state"] == "succeeded"
     assert run("import bpy; bpy.ops.wm.save_mainfile()")["state"] == "succeeded"
     export = "import bpy; bpy.ops.export_mesh.stl(filepath={!r})"
-    exported = run(export.format("//pier.stl"))
-    assert exported["evidence"].get("files", {}).get("added") == ["pier.stl"], exported
-    assert run(export.format(str(project.folder / "pier.stl")))["state"] == "awaiting_approval"
+    assert run(export.format("//pier.stl"))["evidence"]["files"]["added"] == ["pier.stl"]
+    project.agent().start(
+        "blender_execute_blender_code", code=export.format(str(project.folder / "pier.stl"))
+    )
+    assert operator.held()["marks"] == ["files"]
 
 
 def test_blender_5_goes_back_and_says_when_it_cannot_save(project, lab):

@@ -29,7 +29,7 @@ import { restoreNotice, wayBack } from "./restore.js";
 import { claim, risks, scriptOf } from "./risks.js";
 import { respond } from "./screen.js";
 import { detailsOf, isFiltered, isOnline, onCall, onChange, setQuery, store } from "./store.js";
-import { historyNotice, timeline } from "./timeline.js";
+import { firstNames, historyNotice, timeline } from "./timeline.js";
 import { answerPart, argumentsPart, diff, gist, lasting, part, prose } from "./values.js";
 
 const FILTERS = ["awaiting_approval", "running", "succeeded", "refused", "cancelled", "failed", "unknown"];
@@ -139,10 +139,8 @@ function lead(call) {
     const said = call.state === "succeeded" && !call.undone_by && sentence(call, "detail");
     return h("span.lead", null, said || t(call.undone_by ? "console.went_back" : "console.asked_to_go_back"));
   }
-  const names = call.evidence?.first_names ?? [];
-  const count = Object.values(call.evidence?.counts ?? {}).reduce((sum, each) => sum + each, 0);
-  const listed = names.map((name) => clip(name, LEAD_CHARACTERS)).join(", ") + (count > names.length ? "…" : "");
-  if (call.evidence) return h("span.lead", null, headline(call), names.length > 0 && h("span.lead-names", null, ` · ${listed}`));
+  const listed = firstNames(call);
+  if (call.evidence) return h("span.lead", null, headline(call), listed && h("span.lead-names", null, ` · ${listed}`));
   const place = call.connection === "@client" ? t("console.the_files") : call.connection || call.tool;
   const wasSent = call.started_at && call.reason !== "not_sent" && call.state !== "refused";
   const kind = call.effect === "read" ? "read" : wasSent ? "change" : "wish";

@@ -11,12 +11,20 @@ import { detailsOf, store } from "./store.js";
 import { picture } from "./values.js";
 
 const TITLE_CHARACTERS = 200;
+const NAME_CHARACTERS = 60;
 
 /** The checkpoints whose reads are shown. Those above the newest go by an empty id. */
 const unfolded = new Set();
 
 const isQuietRead = (call) => call.effect === "read" && call.state === "succeeded";
 const quote = (title) => t("console.message", { title: clip(title, TITLE_CHARACTERS) });
+
+/** Some of what a call was seen to change. */
+export function firstNames({ evidence }) {
+  const names = evidence?.first_names ?? [];
+  const count = Object.values(evidence?.counts ?? {}).reduce((sum, each) => sum + each, 0);
+  return names.map((name) => clip(name, NAME_CHARACTERS)).join(", ") + (names.length && count > names.length ? "…" : "");
+}
 
 function cost({ credits, unpriced }) {
   const spent = Object.values(credits).reduce((sum, each) => sum + each, 0);
@@ -97,7 +105,7 @@ export function harmAlert(call) {
     "div",
     { role: "status" },
     h("p.strong", null, t("console.harm", { agent, seen })),
-    call.evidence.first_names.length > 0 && h("p", null, call.evidence.first_names.map((name) => clip(name, TITLE_CHARACTERS)).join(", ")),
+    h("p", null, firstNames(call)),
     h("p.muted", null, title ? t("console.harm_after", { message: quote(title) }) : shortTime(call.started_at)),
   );
   const back = call.undone_by

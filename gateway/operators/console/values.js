@@ -147,7 +147,8 @@ export function argumentsPart(place, value, script = null) {
 /** One line that tells a call from its neighbours. The card itself shows everything. */
 export function gist(value) {
   const pairs = Object.entries(value ?? {});
-  const plain = pairs.filter(([name, item]) => item !== "" && !isScript(name, item));
+  const isCommand = (name, item) => name === "command" && typeof item === "string" && !item.includes("\n");
+  const plain = pairs.filter(([name, item]) => item !== "" && name !== "version" && (isCommand(name, item) || !isScript(name, item)));
   if (!plain.length && pairs.some(([, item]) => item !== "")) return t("console.a_script");
   const texts = plain
     .slice(0, 4)

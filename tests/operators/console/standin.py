@@ -38,10 +38,11 @@ def evidence(unit="objects", credits=None, **names):
 
 def preview(**lists):
     """As `calls.preview_restore` gives it, for lists of plain sentences."""
-    later, would_lose, not_undone = (
-        [verbatim(text) for text in lists.get(name, [])] for name in ("later", "would_lose", "not_undone")
-    )
-    return with_codes(later=later, would_lose=would_lose, not_undone=not_undone)
+    names = ("later", "would_lose", "not_undone", "obstacles")
+    said = with_codes(**{name: [verbatim(text) for text in lists.get(name, [])] for name in names})
+    chosen = {"paths": ["quay.verse"], "scenes": []}
+    files = {"files": {"quay.verse": {"fate": "reverts"}}, "others": [], "labels": {}, "objects": {}}
+    return said | chosen | files | {"at": 0, "version": "one", "chosen": chosen}
 
 
 def call(call_id, state="succeeded", **fields):

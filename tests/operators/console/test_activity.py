@@ -58,7 +58,7 @@ def test_a_restore_that_fails_says_why(project, open_console):
     button(card, "Revenir à l’état d’avant").click()
     button(card, "Revenir en arrière").click()
     expect(card.locator(".way-back")).to_contain_text(
-        "a échoué.quay.verse\xa0: le fichier est en lecture seule"
+        "n’a pas eu lieu.quay.verse ne peut pas être remplacé (le fichier est en lecture seule)"
     )
 
 

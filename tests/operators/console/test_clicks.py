@@ -20,7 +20,7 @@ window.reached = [];
 const send = WebSocket.prototype.send;
 WebSocket.prototype.send = function (text) {
   const { method, params } = JSON.parse(text);
-  const onlyReads = /^(hello|status|activity.summary)$|[.](get|list|check|preview_restore)$/.test(method);
+  const onlyReads = /^(hello|status|activity.summary)$|[.](get|list|check|preview\\w*)$/.test(method);
   if (!onlyReads) asked.push([method, params.id ?? params.agent ?? null]);
   send.call(this, text);
 };

@@ -192,6 +192,7 @@ def test_the_page_outlives_a_restart_and_misses_nothing(project, open_console):
     operator = project.serve()
     ada = project.agent()
     meanwhile = ada.call("editor_look")
+    button(console.page, "Show one read").click()
     expect(console.state(meanwhile.id)).to_have_text("Completed")
     expect(console.toasts).to_contain_text("sketch_build: unknown result")
     allow.click()

@@ -71,7 +71,7 @@ def test_a_write_is_undone_only_as_shown_and_so_is_the_restore(project, open_con
     file.write_bytes(b"Cranes = 3, by hand\r\n")
     button(card, "Go back").click()
     expect(card).to_contain_text("Things changed while you were reading")
-    expect(card.locator(".losses")).to_have_text("quay.verse has been changed since.")
+    expect(card.locator(".losses")).to_contain_text("quay.verse has been changed since, at ")
     expect(button(card, "Go back")).to_be_disabled()
     assert file.read_bytes() == b"Cranes = 3, by hand\r\n"
 

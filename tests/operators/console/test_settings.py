@@ -100,10 +100,10 @@ def test_a_french_creator_runs_a_whole_round(project, hosted, open_console, widt
     expect(sheet.get_by_label("Lecture seule")).to_be_checked()
     check()
     button(sheet, "Ajouter cet agent").click()
-    expect(sheet.locator(".received")).to_contain_text("Reçoit 8 outils")
+    expect(sheet.locator(".received")).to_contain_text("Reçoit 9 outils")
     check()
     reader = project.agent("Relectrice")
-    assert len(reader.tools()) == 8 and reader.call("boutique_look").state == "succeeded"
+    assert len(reader.tools()) == 9 and reader.call("boutique_look").state == "succeeded"
     assert reader.call("boutique_build").verdict == ("refused", "read_only")
 
     console.go("Activité")
