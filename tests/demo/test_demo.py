@@ -52,7 +52,7 @@ def test_auto_runs_in_french_on_a_legacy_code_page_and_leaves_the_users_things_a
         "Résultat inconnu",
         "Ajout\xa0: Pont",
         "Refusée",
-        "Le fichier est revenu",
+        "les deux fichiers sont revenus",
         "Île, Jetée, Phare, Pont, Pin",
     ]
     assert sorted(steps, key=shown.index) == steps
@@ -100,7 +100,7 @@ def test_a_user_refuses_resumes_and_allows_in_the_terminal_then_inspects_in_the_
         console.close()
         terminal.expect("[Enter] Go on")
         terminal.type("\n")
-        assert "-NightRace" in terminal.expect("[Enter] Go back")
+        assert "1 file removed" in terminal.expect("[Enter] Go back")
         terminal.type("\n")
         assert "exactly once" in terminal.expect("[Enter] Finish")
         terminal.type("\n")

@@ -1,6 +1,5 @@
 """Going back on Windows, where an open file cannot be replaced and letter case is ignored."""
 
-import os
 import sys
 
 import pytest
@@ -27,6 +26,7 @@ def test_a_rename_that_changes_only_letter_case_is_undone(project):
     evening = Evening(project, {"Door.verse": "one"})
     evening.say("Tidy up")
     with evening.tool("Bash", command="ren Door.verse door.verse"):
-        os.rename(project.root / "Door.verse", project.root / "door.verse")
+        # In two steps, since Wine ignores a rename that changes nothing else.
+        (project.root / "Door.verse").rename(project.root / "between").rename(project.root / "door.verse")
     assert verdict(evening.go_back()) == DONE
     assert evening.files() == {"Door.verse": "one"}

@@ -184,7 +184,7 @@ def test_a_script_is_held_for_its_files_only_if_they_could_not_come_back(project
     assert run("import bpy; bpy.data.objects['Pier'].location.x = 1")["state"] == "succeeded"
     assert run("import bpy; bpy.ops.wm.save_mainfile()")["state"] == "succeeded"
     export = "import bpy; bpy.ops.export_mesh.stl(filepath={!r})"
-    assert run(export.format("//pier.stl"))["evidence"]["files"]["added"] == ["pier.stl"]
+    assert run(export.format(str(project.root / "pier.stl")))["evidence"]["files"]["added"] == ["pier.stl"]
     project.agent().start(
         "blender_execute_blender_code", code=export.format(str(project.folder / "pier.stl"))
     )

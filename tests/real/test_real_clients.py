@@ -278,7 +278,7 @@ def test_one_restore_brings_back_what_its_own_tools_overwrote_and_deleted(client
     operator = operator_of(project)
     for step in client.overwrite(str(project.root / "door.verse")):
         model.call(*step)
-    model.call(*client.shell("rm -r Art && echo new > stray.txt"))
+    model.call(*client.shell("rm -r Art && touch stray.txt"))
     model.finish()
     put(project.root, {"notes.txt": "mine, and more"})
     wrecked = on_disk(project.root)
