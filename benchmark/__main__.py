@@ -1,4 +1,4 @@
-"""python -m benchmark [speed | stdio | growth | search | distance | studio | blender | looks]"""
+"""python -m benchmark [speed | stdio | growth | search | distance | studio | blender | looks | jobs]"""
 
 import argparse
 import os
@@ -10,11 +10,11 @@ from pathlib import Path
 
 from proof.postgres import NotInstalled, Postgres
 
-from . import blender, distance, growth, search, speed, stdio, studio
+from . import blender, distance, growth, jobs, search, speed, stdio, studio
 
 # Not the system's temporary folder, which may be in memory: the journal has to reach a real disk.
 BUILD = Path(__file__).parents[1] / "build"
-PARTS = ["speed", "stdio", "growth", "search", "distance", "studio", "blender", "looks"]
+PARTS = ["speed", "stdio", "growth", "search", "distance", "studio", "blender", "looks", "jobs"]
 
 
 def main() -> None:
@@ -60,6 +60,8 @@ def _run(scratch: Path, options: argparse.Namespace) -> None:
                 studio.run(scratch, server.url, rounds, scale)
         case "blender":
             blender.run(scratch, rounds, scale)
+        case "jobs":
+            jobs.run(scratch, rounds, scale)
         case "looks":
             from . import looks  # It needs a Unix.
 

@@ -6,7 +6,8 @@ import sys
 IMAGE_BYTES = 4 * 1024 * 1024
 TOOLS = [
     {"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": read_only}}
-    for name, read_only in (("look", True), ("picture", True), ("build", False), ("held", False))
+    for read_only, names in ((True, "look picture status"), (False, "build held buy"))
+    for name in names.split()
 ]
 DONE = json.dumps({"content": [{"type": "text", "text": "done"}]}).encode()
 PICTURE = json.dumps(
@@ -15,12 +16,17 @@ PICTURE = json.dumps(
 
 
 def main() -> None:
+    polls = 0
     for line in sys.stdin.buffer:
         request = json.loads(line)
         if "id" not in request:
             continue
         key, method = b"result", request["method"]
-        if method == "tools/call":
+        if method == "tools/call" and request["params"]["name"] in ("buy", "status"):
+            polls += request["params"]["name"] == "status"
+            job = json.dumps(request["params"]["arguments"] | {"status": "busy", "polls": polls})
+            body = json.dumps({"content": [{"type": "text", "text": job}]}).encode()
+        elif method == "tools/call":
             body = PICTURE if request["params"]["name"] == "picture" else DONE
         elif method == "tools/list":
             body = json.dumps({"tools": TOOLS}).encode()

@@ -19,6 +19,8 @@ from .history.calls import CallHistory
 from .history.keeping import Keeper
 from .history.own_tools import OwnTools
 from .history.restoring import Restores
+from .jobs.following import Follower
+from .jobs.shelf import Shelf
 from .journal.payloads import PayloadFiles
 from .journal.writer import Journal
 from .protocol.web import token_hash
@@ -44,6 +46,8 @@ class Project:
         self.own_tools = OwnTools(gate, self.history, host)
         self.call_history = CallHistory(gate.lookups, journal, self.history, self.own_tools)
         self.restores = Restores(gate, upstreams, self.history, self.own_tools, self.surveyor)
+        self.shelf = Shelf(state, self.history)
+        self.follower = Follower(gate.lookups, journal, upstreams, self.shelf)
         self.logins = Logins(self.vault, self.tasks)
         self.results = PayloadFiles(state.subfolder("results"), config.limits.payload_bytes)
         """Results too large for a client, which the agent reads as files."""

@@ -63,3 +63,7 @@ def test_a_change_is_measured_at_every_distance_with_and_without_reads():
 @pytest.mark.skipif(sys.platform == "win32", reason="it measures memory as Unix does")
 def test_a_look_is_measured_beside_git():
     assert [row.split(" | ")[0] for row in table("looks", "0.01") if " to " in row] == ["| 100", "| 1,000"]
+
+
+def test_following_jobs_and_their_list_are_measured():
+    assert sum(" to " in row and ")" in row for row in table("jobs", "0.01")) == 3

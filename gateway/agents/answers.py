@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..core.calls import CLIENT, HISTORY, Call
 from ..core.evidence import KINDS, Part
+from ..core.jobs import Job
 from ..core.message import Message
 from ..protocol.wire import Json
 from ..text.catalog import render
@@ -145,8 +146,22 @@ def replayed_purchase(call: Call) -> str:
 
 def news(missed: Sequence[Call]) -> list[str]:
     """What an agent has missed: restores, operators' notes, and what its changes were seen to do."""
-    lines = [_news_of(call) for call in missed]
+    lines = [line for call in missed for line in _lines_of(call)]
     return [*lines, "Read the real state again before you go on."] if any(map(_went_back, missed)) else lines
+
+
+def _lines_of(call: Call) -> list[str]:
+    lines = [_setback(job, call) for job in call.jobs or () if job.state in ("failed", "lost")]
+    return lines if lines and not _went_back(call) else [*lines, _news_of(call)]
+
+
+def _setback(job: Job, call: Call) -> str:
+    subject = f"job {visible(job.id)} of your call {call.id} ({call.tool})"
+    if job.state == "lost":
+        return f"The service no longer knows {subject}."
+    refund = " Its credits are refunded." if job.credits == 0 else ""
+    failed = f"The {subject} has failed ({visible(job.reason or '')})."
+    return f"{failed}{refund} Ask the user before you buy it again."
 
 
 def _went_back(call: Call) -> bool:

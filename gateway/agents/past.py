@@ -3,6 +3,8 @@
 import time
 
 from ..core.calls import CLIENT, HISTORY, Call
+from ..core.costs import credits_of
+from ..core.jobs import Job
 from ..journal.records import Filters
 from ..project import Project
 from ..protocol import wire
@@ -76,7 +78,13 @@ def _change(call: Call, agent: str) -> Json:
         "undone_by": call.undone_by,
         "partly_undone_by": call.partly_undone_by,
         "paid": bool(call.paid),
+        "jobs": [_job(job, call) for job in call.jobs or ()],
         "saw": render(seen.headline()) if seen and is_told else None,
         **(names if is_told else {}),
     }
     return {key: value for key, value in fields.items() if value}
+
+
+def _job(job: Job, call: Call) -> Json:
+    known = {"id": job.id, "prompt": job.prompt, "state": job.state, "credits": credits_of(job, call)}
+    return known | {"kept": bool(job.files), "saved_as": list(job.saved)}

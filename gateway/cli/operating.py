@@ -172,6 +172,33 @@ def history(
 
 
 @commands.command()
+def jobs(
+    connection: str | None = None,
+    save: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    folder: str | None = None,
+    before: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    limit: Annotated[int, typer.Option(metavar="NUMBER", min=1, max=1000)] = 20,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+) -> None:
+    from ..terminal.rows import job_lines
+
+    if folder and not save:
+        raise EcluseError(Message("jobs.folder_needs_save"))
+    with session(config, home) as (operator, screen):
+        paths = operator.save_job(save, folder) if save else []
+        found = [] if save else operator.jobs(connection, before=before, limit=limit)
+    if as_json:
+        print(json.dumps({"paths": paths} if save else {"jobs": found}, indent=2))
+    elif save:
+        screen.say(Message("jobs.saved", paths=tuple(paths)))
+    else:
+        screen.show(line for job in reversed(found) for line in job_lines(job, screen.words))
+        screen.say(Message("jobs.how_to_save" if found else "jobs.none"))
+
+
+@commands.command()
 def stop(
     name: AgentArgument = None,
     agent: AgentOption = None,

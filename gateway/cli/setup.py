@@ -27,6 +27,7 @@ def init(
     confirm: Annotated[bool, typer.Option("--confirm")] = False,
     confirm_risky: bool | None = None,
     files: bool | None = None,
+    budget: Annotated[int | None, typer.Option(metavar="CREDITS", min=0)] = None,
     pin: bool | None = None,
     copy: bool | None = None,
     sources: Annotated[list[Path] | None, typer.Option("--from", metavar="FOLDER")] = None,
@@ -40,7 +41,7 @@ def init(
 
     path = config_or_new(config)
     dialogue = Dialogue(yes, dry_run)
-    choices = Choices(dialogue.offer, language(), confirm, confirm_risky, files, pin, copy)
+    choices = Choices(dialogue.offer, language(), confirm, confirm_risky, files, budget, pin, copy)
     choices.sources = [find_config(source) for source in sources or ()]
     choices.may_start = not dry_run and bool(yes or pin or dialogue.can_ask)
     nothing = Message("setup.nothing_new", path=str(path))

@@ -25,6 +25,7 @@ class Kind(NamedTuple):
     """What it keeps with no option set: a `scene`, the `files` that it names, a `level` or `downloads`."""
     never_held: bool = False
     never_paid: bool = False
+    sells_credits: bool = False
     has_free_images: bool = False
 
 

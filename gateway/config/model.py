@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..core.message import Invalid, Message
-from ..core.rules import Grant, Rules
-from ..core.tables import Count, Keyword, Seconds, Table, ToolRule
+from ..core.prices import Amount
+from ..core.rules import Cap, Grant, Rules
+from ..core.tables import Count, Host, Keyword, Seconds, Table, ToolRule
 from .kinds import KINDS
 from .project_id import PROJECT_ID, PROJECT_ID_RULE
 from .protected import files_named_by
@@ -80,6 +81,7 @@ class Limits(Table):
     restore_bytes: Count = 4096 * MIB
     restore_file_bytes: Count = 1024 * MIB
     restore_files: Count = 200_000
+    job_bytes: Count = 4096 * MIB
 
 
 class Operations(Table):
@@ -93,11 +95,16 @@ class Operations(Table):
 class Budget(Table):
     per_hour: Annotated[int, Field(ge=0)] | None = None
     per_day: Annotated[int, Field(ge=0)] | None = None
+    credits_per_hour: Amount | None = None
+    credits_per_day: Amount | None = None
 
     @property
-    def caps(self) -> tuple[tuple[float, int], ...]:
-        caps = (HOUR, self.per_hour), (DAY, self.per_day)
-        return tuple((seconds, most) for seconds, most in caps if most is not None)
+    def caps(self) -> tuple[Cap, ...]:
+        caps = [(HOUR, self.per_hour, False), (DAY, self.per_day, False)]
+        in_credits = [(HOUR, self.credits_per_hour, True), (DAY, self.credits_per_day, True)]
+        return tuple(
+            Cap(seconds, most, unit) for seconds, most, unit in (*caps, *in_credits) if most is not None
+        )
 
 
 class OAuth(Table):
@@ -137,6 +144,7 @@ class Connection(Table):
     trust_annotations: bool = True
     protocol: Annotated[Protocol | None, Keyword] = None
     expected_project: str | None = None
+    asset_hosts: list[Host] = []
     budget: Budget | None = None
     tools: dict[str, ToolRule] = {}
 

@@ -10,7 +10,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from .evidence import Evidence, Files
+from .jobs import Job
 from .message import Message
+from .prices import Price
 
 CallState = Literal[
     "new", "awaiting_approval", "queued", "running", "succeeded", "failed", "refused", "cancelled", "unknown"
@@ -145,7 +147,7 @@ class Call(NamedTuple):
     untold: bool = False
     """There is news of it for its agent's next answer."""
     alert: bool = False
-    """It happened after all, or did harm, and no operator has dismissed that yet."""
+    """It happened after all, did harm or has a job at risk, and no operator has dismissed that yet."""
     harm_seq: int = 0
     """The event at which it raised its checkpoint's alert."""
     cleared: bool = False
@@ -175,6 +177,17 @@ class Call(NamedTuple):
     files: Files | None = None
     removes: bool = False
     survey_due: bool = False
+
+    # What it costs, and what it bought.
+    price: Price | None = None
+    balance: float | None = None
+    """The account's, as it was held."""
+    jobs: tuple[Job, ...] | None = None
+    """Empty if all that it saw were other calls' jobs."""
+    jobs_due: bool = False
+    """Some are still to be found, followed or kept."""
+    unkept_seq: int = 0
+    """The event at which a job that could not be kept raised its alert."""
 
     # What is added beside an unknown result.
     operator_only: bool = False
@@ -257,6 +270,17 @@ class Call(NamedTuple):
     def with_files(self, files: Files) -> "Call":
         return self.changed(files=files, removes=bool(self.removes or files.counts["removed"]))
 
+    def job(self, job_id: str) -> Job | None:
+        return next((job for job in self.jobs or () if job.id == job_id), None)
+
+    def with_jobs(self, jobs: tuple[Job, ...] | None) -> "Call":
+        is_due = bool(self.jobs_due and self.survey_due) or any(job.is_due for job in jobs or ())
+        return self.changed(jobs=jobs, jobs_due=is_due)
+
+    @property
+    def has_job_at_risk(self) -> bool:
+        return any(job.is_at_risk for job in self.jobs or ())
+
     @property
     def seen(self) -> Evidence | None:
         """Its evidence with its files. Those of a restore are only a plan until it succeeds."""
@@ -330,6 +354,7 @@ def move(
             "evidence": None,
             "files": None,
             "survey_due": False,
+            "jobs_due": False,
         }
     return call.changed(state=state, version=call.version + 1, reason=reason, detail=detail, **more)
 

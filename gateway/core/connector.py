@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 from .dispatcher import Dispatcher
 from .file_surveys import FileSurvey
+from .jobs import JobRule
 from .matching import Conditions, Names, meets
 from .message import Message
+from .prices import Estimate, Price, PriceTable
 from .probes import Probe
 from .replies import Replies, ReplyMeaning, ReplyRule, Wrapper
 from .ruling import Effect, Rule, Ruling
 from .server import Server
 from .surveys import Balance, ListSurvey, Query, Read, Survey, SurveyPlan
-from .tables import Count, Seconds, Table
+from .tables import Count, Host, Seconds, Table
 
 # Agents choose the names of inner operations, so what is remembered of them needs a bound.
 CACHE_SIZE = 4096
@@ -49,10 +51,16 @@ class RuleFile(Table):
     balances: list[Balance] = []
     pictures: list[Read] = []
     presence: list[Read] = []
+    prices: list[PriceTable] = []
+    estimates: list[Estimate] = []
+    jobs: list[JobRule] = []
+    asset_hosts: list[Host] = []
 
     @property
     def tools_looked_with(self) -> list[str]:
-        return [table.tool for table in (*self.surveys, *self.file_surveys, *self.balances)]
+        tables: list[Read | Estimate] = [*self.surveys, *self.file_surveys, *self.balances]
+        tables += [*self.estimates, *self.jobs]
+        return [table.tool for table in tables]
 
     def rules(self, author: Message) -> Iterator["RuleInForce"]:
         def in_force(rule: Rule, tools: Names, operations: Names | None = None) -> RuleInForce:
@@ -123,6 +131,10 @@ class Connector:
         self.balances = [each for file in files for each in file.balances]
         self.pictures = [each.look for file in files for each in file.pictures]
         self.presence = [each.look for file in files for each in file.presence]
+        self.prices = [each for file in files for each in file.prices]
+        self.estimates = [each for file in files for each in file.estimates]
+        self.jobs = [[case for each in file.jobs for case in each.each_case()] for file in files]
+        self.asset_hosts = [host for file in files for host in file.asset_hosts]
         self.server = Server()
         self._described: dict[tuple[str, str], Effect] = {}
         self._judged: dict[tuple[str, str | None], Ruling] = {}
@@ -218,8 +230,9 @@ class Connector:
     @property
     def supports_evidence(self) -> bool:
         if not (tools := self.server.tools):
-            return bool(self.surveys or self.balances)
-        return bool(self._surveys_on(tools)) or any(each.tool in tools for each in self.balances)
+            return bool(self.surveys or self.balances or any(self.jobs))
+        reads = [*self.balances, *(rule for rules in self.jobs for rule in rules)]
+        return bool(self._surveys_on(tools)) or any(each.tool in tools for each in reads)
 
     def survey_plan(
         self, tool: str, arguments: Mapping[str, Any], paid: bool, tools: Collection[str]
@@ -232,6 +245,20 @@ class Connector:
         pictures = (each for each in self.pictures if surveys and each.tool in tools)
         return SurveyPlan(surveys, next(balances, None), next(pictures, None))
 
+    def price(self, tool: str, arguments: Mapping[str, Any]) -> Price | None:
+        return next(filter(None, (table.price(tool, arguments) for table in self.prices)), None)
+
+    def estimate(self, tool: str, tools: Collection[str]) -> Estimate | None:
+        return next((each for each in self.estimates if tool in each.names and each.tool in tools), None)
+
+    def job_rules(self, tool: str, arguments: Mapping[str, Any]) -> list[JobRule]:
+        """Those of the first file that has any. A call that buys jobs of two kinds has two."""
+        operation = self.judge(tool, arguments).operation
+        covering = (
+            [rule for rule in rules if rule.covers(tool, operation, arguments)] for rules in self.jobs
+        )
+        return next(filter(None, covering), [])
+
     def _surveys_on(self, tools: Collection[str]) -> list[Survey]:
         return [each for each in self.surveys if all(name in tools for name in (each.tool, *each.needs))]
 
@@ -239,6 +266,8 @@ class Connector:
         """Every request that the gateway may make by itself, on a server that has `tools`."""
         looks = [survey.look for survey in self._surveys_on(tools)]
         looks += [balance.look for balance in self.balances if balance.tool in tools]
+        looks += [rule.look for rules in self.jobs for rule in rules if rule.tool in tools]
+        looks += [Query(each.tool, {}) for each in self.estimates if each.tool in tools]
         looks += [look for look in (*self.pictures, *self.presence) if look.tool in tools]
         return looks + [probe.look for probe in self.project_probes(tools)]
 

@@ -120,13 +120,21 @@ class Grant:
         return Facts(mutating, bool(state.stopped), access, self.read_only, mode)
 
 
+class Cap(NamedTuple):
+    """The most paid calls, or credits, in so many seconds."""
+
+    seconds: float
+    most: float
+    in_credits: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """One machine's config, as decisions need it. `budgets` has (seconds, most paid calls) pairs."""
+    """One machine's config, as decisions need it."""
 
     machine_id: str
     grants: Mapping[str, Grant]
-    budgets: Mapping[str, tuple[tuple[float, int], ...]] = field(default_factory=dict)
+    budgets: Mapping[str, tuple[Cap, ...]] = field(default_factory=dict)
     human_inspection: frozenset[str] = frozenset()
 
     def grant(self, agent: str) -> Grant:

@@ -5,11 +5,12 @@ so the totals of agents, or of periods, add up to the whole.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from .calls import Call
+from .costs import billed
 from .evidence import KINDS, Evidence
 
 
@@ -20,11 +21,14 @@ class Entry(NamedTuple):
     evidence: Evidence | None
     counted: bool = True
     """False for a call outside the summary, which is there only to take its share."""
+    jobs: Sequence[float | None] | None = None
+    """What each of its jobs cost, if known. They count in place of the balance's fall."""
 
 
 class Seen(NamedTuple):
     evidence: Evidence
     counted: bool
+    has_jobs: bool
 
 
 class Summary(NamedTuple):
@@ -42,8 +46,9 @@ def entry_of(call: Call, counted: bool) -> Entry:
     if call.restores:
         outcome = "restores" if _outcome(call) == "changes" else "failed_restores"
         return Entry(call.connection, outcome if call.finished else call.state, False, None, counted)
+    jobs = None if call.jobs is None else billed(call)
     may_be_billed = bool(call.paid) and (call.found_applied or call.finding is None)
-    return Entry(call.connection, _outcome(call), may_be_billed, call.seen, counted)
+    return Entry(call.connection, _outcome(call), may_be_billed, call.seen, counted, jobs)
 
 
 def _outcome(call: Call) -> str:
@@ -55,20 +60,26 @@ def _outcome(call: Call) -> str:
 def summarise(entries: Iterable[Entry]) -> Summary:
     outcomes, counts, unpriced = Counter[str](), Counter[tuple[str, str]](), 0
     by_connection = defaultdict[str, list[Seen]](list)
-    for connection, outcome, paid, evidence, counted in entries:
+    credits: dict[str, float] = {}
+    for connection, outcome, paid, evidence, counted, jobs in entries:
         if evidence:
-            by_connection[connection].append(Seen(evidence, counted))
-        if counted:
-            outcomes[outcome] += 1
+            by_connection[connection].append(Seen(evidence, counted, jobs is not None))
+        if not counted:
+            continue
+        outcomes[outcome] += 1
+        if jobs is None:
             has_price = evidence is not None and evidence.credits is not None
             unpriced += paid and outcome in ("changes", "unknown", "inspected") and not has_price
-    credits: dict[str, float] = {}
+        elif known := [each for each in jobs if each is not None]:
+            credits[connection] = round(credits.get(connection, 0) + sum(known), 6)
+        unpriced += None in (jobs or ())
     estimated = False
     for connection, seen in by_connection.items():
         for group in _overlapping(seen):
             counts += _counts(group)
             estimated |= len({each.counted for each in group}) > 1
             priced = [each for each in group if each.evidence.credits is not None]
+            priced = [each._replace(counted=each.counted and not each.has_jobs) for each in priced]
             if any(each.counted for each in priced):
                 credits[connection] = round(credits.get(connection, 0) + _credits(priced), 6)
     return Summary(outcomes, counts, credits, unpriced, estimated)
@@ -90,7 +101,7 @@ def _overlapping(seen: list[Seen]) -> Iterator[list[Seen]]:
 
 def _counts(group: list[Seen]) -> Counter[tuple[str, str]]:
     taken, counts = Counter[tuple[str, str, str | None]](), Counter[tuple[str, str]]()
-    for evidence, counted in sorted(group, key=lambda each: sum(map(each.evidence.count, KINDS))):
+    for evidence, counted, _ in sorted(group, key=lambda each: sum(map(each.evidence.count, KINDS))):
         own = _names(evidence) - taken
         taken.update(own)
         if counted:

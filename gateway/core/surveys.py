@@ -16,7 +16,7 @@ from .tables import Keyword, OnArguments, Table, Values
 Unit = Literal["items", "objects", "materials", "collections", "worlds", "actors", "files", "jobs"]
 LONGEST_NAME = 200
 # JSON can hold numbers that no float can.
-MOST_CREDITS = 1e18
+LARGEST_NUMBER = 1e18
 
 Items = dict[str, list[str]]
 """By name, a digest of each item that has it."""
@@ -83,6 +83,25 @@ class Case(OnArguments):
         return is_named and meets(arguments, self.conditions)
 
 
+class WithCases(Case, Read):
+    cases: list[Case] = []
+
+    @model_validator(mode="after")
+    def _names_its_mutations(self) -> Self:
+        for case in self.each_case():
+            case.check_names()
+        return self
+
+    def each_case(self) -> list[Self]:
+        """A case's keys replace the table's, but for `arguments`, which it adds to."""
+        changes = [
+            {key: getattr(case, key) for key in case.model_fields_set}
+            | {"arguments": self.arguments | case.arguments}
+            for case in self.cases
+        ]
+        return [self.model_copy(update=change) for change in changes] or [self]
+
+
 class Survey(Case, Read):
     needs: list[str] = []
     only_added: bool = False
@@ -102,27 +121,11 @@ class Survey(Case, Read):
         raise NotImplementedError
 
 
-class ListSurvey(Survey, Scripted):
-    cases: list[Case] = []
+class ListSurvey(Survey, Scripted, WithCases):
     items: str
     key: str
     ignore: list[str] = []
     partial: Values = {}
-
-    @model_validator(mode="after")
-    def _names_its_mutations(self) -> Self:
-        for case in self.each_case():
-            case.check_names()
-        return self
-
-    def each_case(self) -> list["ListSurvey"]:
-        """A case's keys replace the table's, but for `arguments`, which it adds to."""
-        changes = [
-            {key: getattr(case, key) for key in case.model_fields_set}
-            | {"arguments": self.arguments | case.arguments}
-            for case in self.cases
-        ]
-        return [self.model_copy(update=change) for change in changes] or [self]
 
     @property
     def id(self) -> str:
@@ -161,11 +164,7 @@ class Balance(Read):
     field: str
 
     def read(self, result: Mapping[str, Any]) -> float | None:
-        for data in data_in(result):
-            found = _at(data, self.field)
-            if isinstance(found, int | float) and not isinstance(found, bool) and abs(found) < MOST_CREDITS:
-                return found
-        return None
+        return number_at(result, self.field)
 
 
 class SurveyPlan(NamedTuple):
@@ -223,6 +222,15 @@ def data_in(result: Mapping[str, Any], after: str = "") -> Iterator[Any]:
     for block in content[:MOST_ITEMS] if isinstance(content, list) else ():
         if isinstance(block, dict):
             yield _parsed(block.get("text"), after)
+
+
+def number_at(result: Mapping[str, Any], path: str) -> float | None:
+    """Some servers give a number as a text."""
+    for data in data_in(result):
+        found = _parsed(_at(data, path), "")
+        if isinstance(found, int | float) and not isinstance(found, bool) and abs(found) < LARGEST_NUMBER:
+            return found
+    return None
 
 
 def object_at(result: Mapping[str, Any], path: str, after: str) -> dict[str, Any] | None:

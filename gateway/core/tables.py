@@ -29,6 +29,15 @@ def _is_a_version(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    """As people paste one: alone or with its port, or as an address."""
+    address = text.strip().lower()
+    found = re.fullmatch(r"(?:https?://)?((?:\*\.)?[\w.-]+|\[[\da-f:]+\])(:\d+)?(?:/.*)?", address)
+    if not found and address != "::1":
+        raise Invalid(Message("jobs.not_a_host"))
+    return found[1].strip("[]") + (found[2] or "") if found else address
+
+
 def _paths(table: Any, prefix: str = "") -> Any:
     """`{params.mode = "x"}` and `{"params.mode" = ["x"]}` say the same."""
     if not isinstance(table, dict):
@@ -49,6 +58,7 @@ Keyword = BeforeValidator(_keyword)
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
 Pattern = Annotated[re.Pattern[str], PlainValidator(_compiled)]
+Host = Annotated[str, AfterValidator(_host)]
 Version = Annotated[str, AfterValidator(_is_a_version)]
 Values = Annotated[dict[str, list[Scalar]], BeforeValidator(_paths)]
 """By dotted path, the values that may stand there."""

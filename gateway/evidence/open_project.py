@@ -31,7 +31,7 @@ class OpenProject(Watcher):
 
     def card_work(self, call: Call, connection: Connection, arguments: Json) -> CardWork | None:
         async def name_it(card: Card) -> None:
-            card.open_project = await open_just_now(connection)
+            card.facts["open_project"] = await open_just_now(connection)
 
         return name_it if call.needs_approval and self.has_work(call, connection) else None
 

@@ -1,7 +1,7 @@
 """What the gate keeps in memory: its rules, what the journal now says, and this machine's calls."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from .waiters import Pending, Waiter
 
 # An agent that was given a ticket is usually back sooner.
 LEFT_SECONDS = 3
+LATELY_DELIVERED = 256
 _FRESH = AgentState()
 
 
@@ -133,6 +134,8 @@ class Memory:
         """By connection id: the last event at which a mutation began or ended there."""
         self._calls: dict[str, TrackedCall] = {}
         self._by_fingerprint: dict[str, dict[str, TrackedCall]] = {}
+        self._lately_delivered: deque[tuple[str, int]] = deque(maxlen=LATELY_DELIVERED)
+        """With their versions. The journal hears of it a moment later, and an event may come between."""
         self._on_fault = journal.on_fault
 
     def agent_state(self, agent: str) -> AgentState:
@@ -165,12 +168,14 @@ class Memory:
             return
         if tracked := self._calls.get(call.id):
             self.update(tracked, call)
-        elif call.is_owed:
+        elif call.is_owed and (call.id, call.version) not in self._lately_delivered:
             self.take_up(call)
 
     def mark_told(self, call: Call) -> None:
         if (known := self.news.get(call.id)) and known.version == call.version:
             _keep_if(known.alert, self.news, known.changed(untold=False))
+        if call.delivered:
+            self._lately_delivered.append((call.id, call.version))
         self.batch.mark_delivered(call)
 
     # This machine's calls

@@ -84,7 +84,7 @@ class Mutation(CallSender):
 
     async def _record(self) -> None:
         """A call that will be held is queued first, while its card is filled in."""
-        card, connection = Card(open_project=self.call.open_project), self.turn.connection
+        card, connection = Card(), self.turn.connection
         offers = (each.card_work(self.call, connection, self.arguments) for each in self._watchers)
         if works := list(filter(None, offers)):
             if not await self._write_or_hold_back(transitions.queue_for_card) or self.call.finished:
@@ -95,7 +95,7 @@ class Mutation(CallSender):
                         await work(card)
             except Declined as error:
                 await self._end_unsent(error)
-        await self._write_or_hold_back(transitions.admit, card.preview, card.open_project)
+        await self._write_or_hold_back(transitions.admit, card.preview, card.facts)
 
     # Wait for approval
 

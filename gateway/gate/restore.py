@@ -39,7 +39,7 @@ async def run(journal: Journal, memory: Memory, tracked: TrackedCall, prepare: P
     new = tracked.call
     memory.batch.keep_order()
     try:
-        await journal.write(lambda tx: transitions.admit(tx, memory.rules, new, None, None))
+        await journal.write(lambda tx: transitions.admit(tx, memory.rules, new, None, {}))
         await _prepare_and_perform(journal, memory, tracked, prepare)
         ending = Outcome("not_sent", "not_sent", transitions.STOPPED_BEFORE_TURN)
     except Declined as error:

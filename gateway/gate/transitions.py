@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from ..core.calls import AGENT_LEFT, UNSENT, Call, Move, Outcome, move, unanswered
 from ..core.classify import Classification
+from ..core.costs import committed
 from ..core.message import Message
-from ..core.rules import Facts, Rules, Verdict, decide
+from ..core.rules import Cap, Facts, Rules, Verdict, decide
 from ..errors import Conflict
 from ..journal.payloads import worth_of_answer
 from ..journal.transaction import Transaction
@@ -71,8 +72,13 @@ def _fate_of_repeat(call: Call, earlier: Call) -> str:
 
 
 def _is_over_budget(tx: Transaction, rules: Rules, call: Call) -> bool:
-    budgets = rules.budgets.get(call.connection, ())
-    return any(tx.paid_since(call, tx.now - seconds) >= most for seconds, most in budgets)
+    def is_past(cap: Cap) -> bool:
+        if not cap.in_credits:
+            return tx.count_paid(call, tx.now - cap.seconds) >= cap.most
+        spent = committed(tx.paid_calls(call, tx.now - cap.seconds))
+        return not call.price or round(spent + call.price.most, 6) > cap.most
+
+    return any(map(is_past, rules.budgets.get(call.connection, ())))
 
 
 def _what_changed(call: Call, tool_digest: str, destination: str) -> str | None:
@@ -108,9 +114,9 @@ def _obeying(call: Call, verdict: Verdict, now: float) -> Call:
 # A call's own steps
 
 
-def admit(tx: Transaction, rules: Rules, call: Call, preview: str | None, open_project: str | None) -> None:
+def admit(tx: Transaction, rules: Rules, call: Call, preview: str | None, facts: Mapping[str, Any]) -> None:
     """Refuse, hold or queue a call that is new, or that was queued while its card was made."""
-    call = _current(tx, call).changed(open_project=open_project)
+    call = _current(tx, call).changed(**facts)
     if call.state in ("new", "queued"):
         if preview:
             tx.attach(call.id, "preview", preview.encode(), inline=True)

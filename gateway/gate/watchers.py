@@ -22,7 +22,8 @@ class Card:
     """What an operator is shown of a held call, besides its arguments."""
 
     preview: str | None = None
-    open_project: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Fields of the call."""
 
 
 CardWork = Callable[[Card], Awaitable[None]]

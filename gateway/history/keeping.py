@@ -3,8 +3,8 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
@@ -21,6 +21,7 @@ from ..journal.records import Records
 from ..journal.transaction import Transaction
 from ..journal.writer import Journal
 from ..system.clock import elapsed
+from ..system.ids import new_id
 from ..system.tasks import Wakeup
 from ..text.printing import log_line
 from ..upstream.connection import Host
@@ -282,6 +283,24 @@ class Keeper:
         with anyio.CancelScope(shield=True), suppress(NoPoint):
             await self.run(lambda store: store.save(point))
         self._untidy.set()
+
+    @asynccontextmanager
+    async def as_no_agents_work(self, paths: list[str]) -> AsyncIterator[None]:
+        """For files that the block adds, while an agent's call may be under way."""
+        point = self.new_point(new_id(time.time()), agent="")
+        point.paths, is_kept = paths, False
+        with suppress(NoPoint):
+            if self.is_in_use:
+                await self.look(paths)
+                await self.pin(point)
+                is_kept = True
+        try:
+            yield
+        finally:
+            if is_kept:
+                with suppress(NoPoint):
+                    await self.find(point, None)
+                await self.close_point(point, has_removed=False)
 
     # The cap
 

@@ -31,7 +31,7 @@ HARMLESS_ACTIONS = _names("status doctor demo")
 ACTIONS = _names(
     "approve refuse close inspect stop resume mode activity tools export token hook stdio shutdown operator "
     "passphrase accept reload clear migrate open watch serve secret login logout init connect disconnect "
-    "restore survey history"
+    "restore survey history jobs"
 )
 READERS = _names(
     "echo printf cat bat head tail less more nl wc grep egrep fgrep rg ag diff cmp ls dir tree stat file du "

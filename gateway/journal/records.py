@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from ..core.calls import UNFINISHED, Call, Inspection
 from ..core.evidence import Evidence, Files, Snapshot
+from ..core.jobs import jobs_from_stored, stored_jobs
 from ..core.message import Message
+from ..core.prices import Price
 from ..core.rules import AgentState
 from ..errors import NotFound
 from .engine import Engine, Insert, Row
@@ -38,6 +40,10 @@ REPEATED = "in_doubt AND fingerprint = ? AND (paid OR (agent = ? AND machine_id 
 SAME_SERVER = (
     f"id <> ? AND effect <> 'read' AND {HAS_LEFT} "
     "AND (connection_id = ? AND machine_id = ? OR connection = ? AND paid)"
+)
+# Paid calls on a connection that reached its server, or may have. Machines share only its name.
+PAID_THERE = (
+    "paid AND started_at > ? AND (connection = ? OR connection_id = ?) AND COALESCE(reason, '') <> 'not_sent'"
 )
 LOCKED = f"SELECT 1 FROM calls WHERE {BLOCKS} LIMIT 1"
 AGENT_STATES = f"SELECT name, {', '.join(AgentState._fields)} FROM agents"
@@ -74,6 +80,8 @@ AS_TEXT: dict[str, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
     "inspect_with": _NAMES,
     "evidence": (Evidence.stored, Evidence.from_stored),
     "files": (json.dumps, lambda text: Files(*json.loads(text))),
+    "price": (json.dumps, lambda text: Price(*json.loads(text))),
+    "jobs": (stored_jobs, jobs_from_stored),
     "inspection": (
         lambda found: json.dumps(found.as_json()),
         lambda text: Inspection.from_json(json.loads(text)),
@@ -100,6 +108,11 @@ def from_row(row: Row) -> Call:
 
 def _same_server(call: Call) -> tuple[str, ...]:
     return call.id, call.connection_id, call.machine_id, call.connection
+
+
+def _holding(key: str, value: str) -> str:
+    """For LIKE, on JSON. It may find more than it should, never less."""
+    return f"%{json.dumps({key: value})[1:-1]}%".replace("\\", "_")
 
 
 def agent_states_in(rows: list[Row]) -> dict[str, AgentState]:
@@ -226,13 +239,36 @@ class Records:
         )
         return dict(self._run(sql, (after.id, after.machine_id)))
 
-    def paid_since(self, call: Call, since: float) -> int:
-        """Paid calls on its connection that reached the server, or may have. Machines share only its name."""
-        sql = (
-            "SELECT count(*) FROM calls WHERE paid AND started_at > ? "
-            "AND (connection = ? OR connection_id = ?) AND COALESCE(reason, '') <> 'not_sent'"
-        )
+    def count_paid(self, call: Call, since: float) -> int:
+        sql = f"SELECT count(*) FROM calls WHERE {PAID_THERE}"
         return int(self._run(sql, (since, call.connection, call.connection_id))[0][0])
+
+    def paid_calls(self, call: Call, since: float) -> list[Call]:
+        return self._briefly(PAID_THERE, (since, call.connection, call.connection_id))
+
+    def jobs_due(self, machine_id: str) -> list[str]:
+        return [
+            row[0]
+            for row in self._run("SELECT id FROM calls WHERE jobs_due AND machine_id = ?", [machine_id])
+        ]
+
+    def with_job(self, job_id: str, connection: str | None = None, since: float = 0) -> Call | None:
+        where = (
+            "paid AND started_at > ? AND jobs LIKE ? AND connection = COALESCE(?, connection) ORDER BY n DESC"
+        )
+        calls = self._briefly(where, (since, _holding("id", job_id), connection))
+        return next((call for call in calls if call.job(job_id)), None)
+
+    def with_jobs(
+        self, limit: int, connection: str | None, state: str | None, until: Call | None
+    ) -> list[Call]:
+        """Newest first, from the call `until` on."""
+        where, params = "jobs IS NOT NULL AND jobs LIKE ?", [_holding("state", state) if state else "[{%"]
+        if connection is not None:
+            where, params = f"{where} AND connection = ?", [*params, connection]
+        if until:
+            where, params = f"{where} AND n <= (SELECT n FROM calls WHERE id = ?)", [*params, until.id]
+        return self._briefly(f"{where} ORDER BY n DESC LIMIT ?", (*params, limit))
 
     def twin_of(self, call: Call) -> Call | None:
         """An identical change that `call` overlapped, and that was sent or still may be."""

@@ -122,6 +122,13 @@ MIGRATIONS: tuple[tuple[str | dict[str, str], ...], ...] = (
         "ALTER TABLE calls ADD COLUMN undone_by TEXT",
         "ALTER TABLE calls ADD COLUMN partly_undone_by TEXT",
         "ALTER TABLE calls ADD COLUMN files TEXT",
+        "ALTER TABLE calls ADD COLUMN price TEXT",
+        "ALTER TABLE calls ADD COLUMN balance DOUBLE PRECISION",
+        "ALTER TABLE calls ADD COLUMN jobs TEXT",
+        "ALTER TABLE calls ADD COLUMN jobs_due BOOLEAN NOT NULL DEFAULT FALSE",
+        "ALTER TABLE calls ADD COLUMN unkept_seq BIGINT NOT NULL DEFAULT 0",
+        "CREATE INDEX calls_with_jobs ON calls (n) WHERE jobs IS NOT NULL",
+        "CREATE INDEX calls_with_jobs_due ON calls (n) WHERE jobs_due",
         "CREATE INDEX calls_by_checkpoint ON calls (checkpoint) WHERE checkpoint IS NOT NULL",
         "ALTER TABLE payloads ADD COLUMN worth INTEGER NOT NULL DEFAULT 1",
         "UPDATE calls SET in_doubt = TRUE WHERE (paid AND reason = 'tool_error') "

@@ -23,6 +23,8 @@ def summary(event: str, call: Call) -> Json:
 def alert_summary(call: Call) -> Json:
     if call.is_done_after_all:
         return summary("call.late_success", call) | {"paid": bool(call.paid)}
+    if call.has_job_at_risk and not call.open:
+        return summary("job.not_kept", call)
     if call.harm_seq and not call.open:
         return summary("call.removed", call) | {"checkpoint": call.checkpoint}
     if call.state == "unknown":
@@ -52,6 +54,8 @@ class CallLog:
     def _alert(self, call: Call) -> None:
         if call.is_done_after_all:
             write, said = log.warning, Message("log.call_done_after_all", **_names(call))
+        elif call.has_job_at_risk and not call.open:
+            write, said = log.warning, Message("log.job_not_kept", **_names(call))
         elif call.harm_seq and not call.open:
             write, said = log.warning, Message("log.call_removed", **_names(call))
         elif call.state == "unknown":

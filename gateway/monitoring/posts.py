@@ -22,6 +22,8 @@ def compose(form: str, call: Call, project_id: str, language: str, scrub: Scrubb
     words = Words(language)
     if call.is_done_after_all:
         code = "terminal.notify_done_after_all"
+    elif call.has_job_at_risk and not call.open:
+        code = "jobs.notify"
     elif call.harm_seq and not call.open:
         code = "terminal.notify_harm"
     elif call.state == "unknown":

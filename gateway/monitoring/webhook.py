@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import re
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,6 +19,7 @@ from ..journal.writer import RETRY_SECONDS
 from ..operators.alerts import needs_a_human
 from ..operators.views import language_of
 from ..project import Project
+from ..protocol.headers import asked_wait
 from ..protocol.wire import Json
 from ..system.addresses import is_loopback
 from ..system.clock import elapsed
@@ -157,7 +157,6 @@ class Webhook:
 
 def _asked_wait(headers: Mapping[str, str]) -> float:
     """The seconds to leave before any other post: after a refusal, or once Discord's allowance is spent."""
-    asked = [headers.get("retry-after", "")]
-    if headers.get("x-ratelimit-remaining") == "0":
-        asked.append(headers.get("x-ratelimit-reset-after", ""))
-    return max((float(text) for text in asked if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text)), default=0)
+    is_spent = headers.get("x-ratelimit-remaining") == "0"
+    reset = {"retry-after": headers.get("x-ratelimit-reset-after", "") if is_spent else ""}
+    return max(asked_wait(headers), asked_wait(reset))

@@ -1,4 +1,4 @@
-"""Which events need a human: a call newly held, unknown, done after all, or seen to do harm unasked."""
+"""Which events need a human: a call newly held, unknown, done after all or harmful, or a job at risk."""
 
 from ..journal.records import JournalEvent
 
@@ -8,7 +8,7 @@ def needs_a_human(change: JournalEvent) -> bool:
     call = change.call
     if call is None or call.state != change.state:
         return False
-    if call.harm_seq == change.seq:
+    if change.seq in (call.harm_seq, call.unkept_seq):
         return True
     if call.state == "unknown" and call.inspection:
         return call.late_seq == change.seq and call.is_done_after_all

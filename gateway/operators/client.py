@@ -29,6 +29,7 @@ from .shapes import (
     Connection,
     Event,
     Evidence,
+    Job,
     Mode,
     Outcome,
     RestorePreview,
@@ -49,6 +50,7 @@ __all__ = [
     "EcluseError",
     "Event",
     "Evidence",
+    "Job",
     "Mode",
     "NotRunningError",
     "Operator",
@@ -344,6 +346,19 @@ class Operator:
     ) -> Call:
         params = {"id": checkpoint_id, "paths": paths, "scenes": scenes, "force": force, "discard": discard}
         return self._request("checkpoints.restore", params, patient=True)
+
+    def jobs(
+        self,
+        connection: str | None = None,
+        state: str | None = None,
+        before: str | None = None,
+        limit: int = 50,
+    ) -> list[Job]:
+        return self._ask("jobs.list", connection=connection, state=state, before=before, limit=limit)["jobs"]
+
+    def save_job(self, job_id: str, folder: str | None = None) -> list[str]:
+        """Copy its files into the project, and return their paths."""
+        return self._request("jobs.save", {"id": job_id, "folder": folder}, patient=True)["paths"]
 
     def clear(self, agent: str | None = None) -> None:
         self._ask("calls.clear", agent=agent)

@@ -19,7 +19,7 @@ import anyio
 from ..core.message import Message
 from ..text.printing import log_line
 from ..text.words import Words
-from .shapes import is_done_after_all
+from .shapes import has_job_at_risk, is_done_after_all
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ GATHER_SECONDS = 0.5  # calls that come together make one notification
 PAUSE_SECONDS = 10.0  # between two notifications; what comes meanwhile is summed up in the next
 SHOW_SECONDS = 15.0
 NAME_LENGTH = 80
-SAID = ("id", "agent", "tool", "state", "open", "locks", "inspection", "late_success", "did_harm")
+SAID = ("id", "agent", "tool", "state", "open", "locks", "inspection", "late_success", "did_harm", "jobs")
 
 OpenStates = Callable[[], Mapping[str, str]]
 """Gives the state of each call that is open now, by id."""
@@ -39,6 +39,8 @@ def compose(call: Mapping[str, Any], others: int, language: str) -> tuple[str, s
     names = {key: str(call.get(key, ""))[:NAME_LENGTH] for key in ("agent", "tool")}
     if is_done_after_all(call):
         title, code = "terminal.notify_done_after_all_title", "terminal.notify_done_after_all"
+    elif has_job_at_risk(call) and not call.get("open"):
+        title, code = "jobs.notify_title", "jobs.notify"
     elif call.get("did_harm") and not call.get("open"):
         title, code = "terminal.notify_harm_title", "terminal.notify_harm"
     elif call.get("state") == "unknown":
@@ -80,7 +82,7 @@ async def _show(title: str, message: str) -> None:
 
 
 def _urgency(call: Mapping[str, Any]) -> int:
-    if is_done_after_all(call) or call.get("did_harm"):
+    if is_done_after_all(call) or call.get("did_harm") or has_job_at_risk(call):
         return 3  # Nothing is locked or held, so nothing else would bring the operator back.
     if call.get("state") == "unknown":
         return 2 if call.get("locks") else 0

@@ -11,10 +11,11 @@ from ..journal.records import Records, placeholders
 from ..protocol.wire import Json
 from .coded import with_code, with_codes
 from .evidence_views import summary_view
+from .job_views import job_view
 
 SUMMED = ("changes", "counts", "credits", "unpriced", "headline", "headline_code")
 LAST_PICTURED = 200
-NAMED_NOT_KEPT = 20
+NAMED_NOT_KEPT = SHOWN_JOBS = 20
 # What going back does to a file that has been added, removed or changed since.
 FATES = {"added": "goes", "removed": "comes_back", "changed": "reverts"}
 
@@ -35,6 +36,7 @@ def checkpoint_view(records: Records, checkpoint: Checkpoint) -> Json:
         **{key: totals[key] for key in SUMMED},
         "is_undone": all(call.undone_by or not call.restorable for call in calls)
         and any(c.undone_by for c in calls),
+        "jobs": [job_view(job, call) for call in calls for job in call.jobs or ()][-SHOWN_JOBS:],
         "pictured_call": next((id for id in reversed(ids) if id in pictured), None),
     }
 

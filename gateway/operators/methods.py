@@ -6,12 +6,16 @@ The server dispatches from `METHODS`, and `python -m scripts.references` writes 
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import anyio
 from pydantic import Field, StringConstraints, model_validator
 
 from ..core.calls import SHORTEST_NOTE, Call
+from ..core.costs import committed
+from ..core.jobs import Job, JobState
 from ..core.message import Message
 from ..core.summary import summarise
 from ..core.tables import Keyword, Table
@@ -19,6 +23,8 @@ from ..errors import Conflict, NotFound
 from ..evidence import open_project, presence
 from ..history import checkpoints
 from ..history.plans import Wish
+from ..jobs.following import update_job
+from ..jobs.pricing import price_of
 from ..journal import periods
 from ..journal.engine import JournalError
 from ..journal.records import Filters, Records
@@ -34,6 +40,7 @@ from .coded import refusal
 from .evidence_views import pictures_view, summary_view
 from .export import diagnostic
 from .history_views import checkpoint_view, preview_view
+from .job_views import job_view
 from .replies import CallList
 from .settings import Changes
 
@@ -187,6 +194,9 @@ class GetCall(Method, method="calls.get", gives=shapes.Call):
         view = views.whole_call_view(call, records.payloads(call.id))
         if call.twin:
             view |= views.twin_view(records.twin_of(call))
+        if call.paid and not call.finished:
+            midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+            view["spent_today"] = committed(records.paid_calls(call, midnight))
         if view["evidence"]:
             view["evidence"]["pictures"] = pictures_view(records, call.id)
         return view | {"reads_since": [views.call_view(read) for read in reads[:SHOWN_READS]]}
@@ -342,6 +352,80 @@ class RestoreCheckpoint(PreviewCheckpoint, method="checkpoints.restore", gives=s
         return views.call_view(await project.restores.restore(Wish(**self.model_dump()), True, caller.name))
 
 
+# Jobs
+
+
+async def _find_job(project: Project, job_id: str, connection: str | None) -> tuple[Job, Call]:
+    call = await project.lookups.look_up(lambda records: records.with_job(job_id, connection), long=True)
+    if not call or not (job := call.job(job_id)):
+        raise NotFound(Message("jobs.no_such_job", id=job_id))
+    return job, call
+
+
+class ListJobs(Method, method="jobs.list"):
+    """`jobs`, newest first. `before` is a job's id."""
+
+    connection: str | None = None
+    state: Annotated[JobState | None, Keyword] = None
+    before: str | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        last, until = await _find_job(project, self.before, self.connection) if self.before else (None, None)
+
+        def look_up(records: Records) -> list[Json]:
+            calls = records.with_jobs(self.limit + 1, self.connection, self.state, until)
+            found = [
+                (job, call)
+                for call in calls
+                for job in reversed(call.jobs or ())
+                if self.state in (None, job.state) and not _is_from(job, call, last, until)
+            ]
+            is_own = project.lookups.is_own
+            return [
+                job_view(job, call, project.shelf.has if is_own(call) else bool)
+                for job, call in found[: self.limit]
+            ]
+
+        return {"jobs": await project.lookups.look_up(look_up)}
+
+
+def _is_from(job: Job, call: Call, last: Job | None, until: Call | None) -> bool:
+    """Whether an earlier page, which ended at `last`, had it."""
+    ids = [each.id for each in call.jobs or ()]
+    return bool(last and until and call.id == until.id and last.id in ids[: ids.index(job.id) + 1])
+
+
+class JobPicture(Method, method="jobs.picture", may_last=True):
+    """A job's `picture`, with its `mimeType` and `data`, or null. `call` is the job's own."""
+
+    id: str
+    call: Name
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        job = (await project.lookups.find(self.call)).job(self.id)
+        return {"picture": job and await anyio.to_thread.run_sync(project.shelf.picture, job)}
+
+
+class SaveJob(Method, method="jobs.save", may_last=True):
+    """Copy a job's files into a `folder` of the project, by default `Models`, and give their `paths`."""
+
+    id: str
+    folder: Annotated[str, Field(max_length=1000)] | None = None
+    connection: str | None = None
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        job, call = await _find_job(project, self.id, self.connection)
+        if not project.lookups.is_own(call):
+            raise Conflict(Message("jobs.elsewhere", id=job.id, machine=call.machine))
+        paths = await project.shelf.save(job, self.folder)
+        saved = partial(update_job, call.id, job.id, lambda known: known._replace(saved=tuple(paths)))
+        with suppress(JournalError):
+            await project.journal.write(saved, durable=False)
+        project.follower.try_again()
+        return {"paths": paths}
+
+
 # Agents
 
 
@@ -479,7 +563,7 @@ class LogOut(GetConnection, method="connections.logout", local=True, may_last=Tr
         await project.logins.end(self.find(project))
 
 
-class Classify(GetConnection, method="tools.classify", gives=shapes.Classification):
+class Classify(GetConnection, method="tools.classify", gives=shapes.Classification, may_last=True):
     """How a call would be judged. `tool` is the server's own name for it."""
 
     tool: str
@@ -488,7 +572,9 @@ class Classify(GetConnection, method="tools.classify", gives=shapes.Classificati
     async def run(self, project: Project, caller: Caller) -> Json:
         connection = self.find(project)
         await project.upstreams.settle([connection.name])
-        return views.classification_view(connection.classify(self.tool, self.arguments or {}))
+        found = connection.classify(self.tool, arguments := self.arguments or {})
+        price = await price_of(connection, self.tool, arguments) if found.paid else None
+        return views.classification_view(found, price)
 
 
 class Accept(GetConnection, method="tools.accept"):

@@ -26,11 +26,40 @@ class Inspection(TypedDict):
     earlier: NotRequired["Inspection"]
 
 
+class Price(TypedDict):
+    least: float
+    most: float
+
+
+class Job(TypedDict):
+    id: str
+    call: str
+    connection: str
+    agent: str
+    tool: str
+    machine: str
+    checkpoint: str | None
+    at: float
+    prompt: str | None
+    state: Literal["running", "succeeded", "failed", "lost"]
+    reason: str | None
+    credits: float | None
+    estimated: bool
+    files: list[dict[str, Any]]
+    has_picture: bool
+    saved: list[str]
+    expires_at: float | None
+    is_at_risk: bool
+    problem: str | None
+    problem_code: MessageCode | None
+
+
 class Classification(TypedDict):
     effect: Literal["read", "mutating"]
     confirm: bool
     locks: bool
     paid: bool
+    price: Price | None
     resends: bool
     marks: list[str]
     operation: str | None
@@ -108,7 +137,12 @@ class Call(Classification):
     late_success: bool
     late_error: bool
     evidence: Evidence | None
+    balance: float | None
+    jobs: list[Job]
+    jobs_headline: str | None
+    jobs_headline_code: MessageCode | None
     # Only `calls.get` gives these.
+    spent_today: NotRequired[float]
     result: NotRequired[dict[str, Any] | None]
     error: NotRequired[dict[str, Any] | None]
     preview: NotRequired[str | None]
@@ -179,7 +213,7 @@ class Connection(TypedDict):
     changed_tools: list[str]
     open_project: str | None
     expected_project: str | None
-    budget: dict[str, int | None] | None
+    budget: dict[str, float | None] | None
     # Only `connections.get` gives these.
     log: NotRequired[list[str]]
     unusable_looks: NotRequired[list[dict[str, Any]]]
@@ -270,6 +304,7 @@ class Checkpoint(TypedDict):
     restorable: bool
     is_undone: bool
     pictured_call: str | None
+    jobs: list[Job]
 
 
 class RestorePreview(TypedDict):
@@ -296,3 +331,7 @@ def is_done_after_all(call: Mapping[str, Any]) -> bool:
     """Whether a late answer succeeded, though the inspection says that nothing was applied."""
     inspection = call.get("inspection") or {}
     return bool(call.get("late_success")) and inspection.get("outcome") == "not_applied"
+
+
+def has_job_at_risk(call: Mapping[str, Any]) -> bool:
+    return any(job["is_at_risk"] for job in call.get("jobs", ()))

@@ -12,6 +12,7 @@ from ..core.calls import UNSENT, Call
 from ..core.classify import Classification, confirm_exceptions
 from ..core.marks import Script, read_script
 from ..core.matching import value_at
+from ..core.prices import Price
 from ..core.rules import AgentState
 from ..evidence.open_project import may_add_project
 from ..gate import unusable_looks
@@ -23,6 +24,7 @@ from ..upstream.connection import Connection
 from .coded import with_code
 from .evidence_views import brief_evidence, whole_evidence
 from .history_views import history_view
+from .job_views import paid_view, price_view
 from .profiles import access_view
 
 _PLAIN = (
@@ -65,7 +67,7 @@ def call_view(call: Call) -> Json:
     view["evidence"] = brief_evidence(call.seen)
     view["did_harm"], view["stays_in_project"] = bool(call.harm_seq), bool(call.tame)
     view["inspection"] = call.inspection and call.inspection.as_json()
-    return view
+    return view | paid_view(call)
 
 
 def whole_call_view(call: Call, payloads: Mapping[str, bytes | None]) -> Json:
@@ -107,12 +109,12 @@ def event_view(change: JournalEvent) -> Json:
     return view
 
 
-def classification_view(found: Classification) -> Json:
+def classification_view(found: Classification, price: Price | None = None) -> Json:
     view = {
         name: getattr(found, name)
         for name in ("effect", "confirm", "locks", "paid", "resends", "operation", "source")
     }
-    return view | {"marks": list(found.marks)} | with_code("why", found.why)
+    return view | {"marks": list(found.marks), "price": price_view(price)} | with_code("why", found.why)
 
 
 def _target(project: Project, connection: Connection) -> str:

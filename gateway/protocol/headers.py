@@ -1,10 +1,14 @@
-"""The HTTP headers that repeat parts of a request in protocol 2026-07-28.
+"""HTTP headers: those that repeat parts of a request in protocol 2026-07-28, and `Retry-After`.
 
 The SDK has the same rules, but importing any of it takes longer than the gateway's whole start. It is
 loaded only for the rare tool that asks for its arguments in headers.
 """
 
 import base64
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from .wire import VERSION_KEY, Json, member
@@ -42,3 +46,17 @@ def argument_headers(schema: Any, arguments: Json) -> dict[str, str]:
     from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
 
     return {} if find_invalid_x_mcp_header(schema) else mcp_param_headers(x_mcp_header_map(schema), arguments)
+
+
+def asked_wait(headers: Mapping[str, str]) -> float:
+    """The seconds that a `Retry-After` asks for, as a number or as a date."""
+    asked = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", asked):
+        return float(asked)
+    if not asked:
+        return 0
+    from email.utils import mktime_tz, parsedate_tz
+
+    with suppress(ValueError, OverflowError):
+        return max(0, mktime_tz(date) - time.time()) if (date := parsedate_tz(asked)) else 0
+    return 0

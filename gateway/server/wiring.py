@@ -21,6 +21,7 @@ from ..history.calls import looks_at_folder
 from ..home.redaction import Scrubber
 from ..home.state import StateFolder
 from ..home.vault import Vault
+from ..jobs.pricing import Prices
 from ..journal.indexing import keep_indexed
 from ..journal.opening import machine_id, open_engines
 from ..journal.payloads import PayloadFiles
@@ -61,11 +62,12 @@ def _start(project: Project, app: App) -> None:
     """Each list is in the order in which its members are called. What is off is not even imported."""
     upstreams, surveyor, settings = project.upstreams, project.surveyor, project.config.operations
     notices = app.mcp.notices
-    watchers = [OpenProject(), Diffs(project.lookups), project.call_history, surveyor]
+    watchers = [OpenProject(), Diffs(project.lookups), Prices(), project.call_history, surveyor]
     on_event = [
         surveyor.hear,
         project.call_history.hear,
         Alerts(project.lookups, project.journal).hear,
+        project.follower.hear,
         notices.hear,
         app.mcp.relays.hear,
         app.operators.hear,
@@ -97,6 +99,7 @@ def _start(project: Project, app: App) -> None:
         project.own_tools.resume,
         project.call_history.resume,
         project.history.keep_tidy,
+        project.follower.run,
     ):
         project.tasks.keep_running(work)
     has_hooks = (project.state.folder / "hooks").exists()

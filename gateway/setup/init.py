@@ -28,6 +28,7 @@ from .trial import Trial, try_connections
 # Takes a question, the answer to suggest, and the answer of `--yes`.
 Ask = Callable[[Message, bool, bool], bool]
 
+CREDITS_PER_DAY = 200
 EXAMPLES = """\
 #
 # [connections.uefn]
@@ -51,6 +52,8 @@ class Choices:
     confirm: bool = False
     confirm_risky: bool | None = None
     files: bool | None = None
+    budget: int | None = None
+    """Credits a day, for each paid service."""
     pin: bool | None = None
     copy: bool | None = None
     sources: list[Path] = field(default_factory=list)
@@ -91,6 +94,7 @@ class _Gathering:
         self._import_servers()
         self._offer_files()
         self._set_switches()
+        self._offer_budgets()
         self._offer_pins()
         if any(draft.connections[name].kind == "uefn" for name in draft.added) and not holds_an_island(
             draft.root
@@ -200,6 +204,23 @@ class _Gathering:
         buyers = tuple(name for name in draft.added if KINDS[draft.connections[name].kind].has_free_images)
         if buyers and (risky or choices.confirm):
             self.plan.note(Message("setup.images_never_wait", names=buyers))
+
+    def _offer_budgets(self) -> None:
+        draft, choices = self.draft, self.choices
+        added = {name: draft.connections[name] for name in draft.added}
+        names = tuple(
+            name for name, each in added.items() if KINDS[each.kind].sells_credits and not each.budget
+        )
+        if names and choices.budget is None:
+            question = Message("setup.ask_budget", names=names, credits=CREDITS_PER_DAY)
+            if choices.ask(question, True, False):
+                choices.budget = CREDITS_PER_DAY
+            else:
+                self.plan.note(Message("setup.could_add_budget", names=names))
+        if names and choices.budget is not None:
+            for name in names:
+                draft.update_connection(name, {"budget": {"credits_per_day": choices.budget}})
+            draft.show(Message("setup.adds_budget", names=names, credits=choices.budget))
 
     def _offer_pins(self) -> None:
         draft, choices = self.draft, self.choices

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from ..core.matching import value_at
 from ..core.message import Message
+from ..core.prices import Price
 from ..operators.shapes import Call, is_done_after_all
 from ..text.catalog import knows
 from ..text.words import Words, message_in, operator_name, visible
 from .evidence import findings
 from .lines import WARNING, Line, answer_texts, clock, diff_lines, fields, quoted, short
-from .rows import SENT_AND_ENDED, action_name, named, reason_of, state_name, style_of
+from .rows import SENT_AND_ENDED, action_name, job_lines, named, reason_of, state_name, style_of
 
 QUOTED_LINES = 3  # for each mark; the whole script follows
 QUOTE_LENGTH = 200
@@ -75,6 +76,17 @@ def _warnings(call: Call, words: Words) -> Iterator[Line]:
     for code, applies in warnings.items():
         if applies and knows(code):
             yield Line(words(Message(code, twin=call.get("twin") or "")), WARNING)
+
+
+def _price(call: Call, words: Words) -> Iterator[Line]:
+    if not call.get("paid") or call["state"] != "awaiting_approval":
+        return
+    price = call.get("price")
+    said = [Message("jobs.price", price=Price(**price).said()) if price else Message("jobs.price_unknown")]
+    for field, count in (("balance", call.get("balance")), ("spent_today", call.get("spent_today"))):
+        if count is not None:
+            said.append(Message(f"jobs.{field}", credits=Message("evidence.credits", count=count)))
+    yield Line(words.spell(" · ").join(map(words, said)), "bold")
 
 
 def _outcome(call: Call, words: Words) -> Iterator[Line]:
@@ -154,4 +166,5 @@ def card(call: Call, words: Words) -> list[Line]:
     lines += findings(call, words)
     if len(lines) > LONG_CARD and call["state"] == "awaiting_approval":
         lines += _reminder(call, words)
-    return [*lines, *_warnings(call, words), *_foot(call, words)]
+    lines += (line for job in call.get("jobs", ()) for line in job_lines(job, words))
+    return [*lines, *_warnings(call, words), *_price(call, words), *_foot(call, words)]

@@ -1,7 +1,9 @@
 """A call in one line."""
 
+from collections.abc import Iterator
+
 from ..core.message import Message
-from ..operators.shapes import Call, Checkpoint, Evidence, is_done_after_all
+from ..operators.shapes import Call, Checkpoint, Evidence, Job, is_done_after_all
 from ..text.catalog import knows
 from ..text.words import Words, message_in, visible
 from .lines import WARNING, Line, clock, short
@@ -46,7 +48,8 @@ def removes(call: Call) -> bool:
 
 
 def style_of(call: Call) -> str:
-    if removes(call) and call["state"] == "succeeded":
+    has_setback = any(job["state"] in ("failed", "lost") for job in call.get("jobs", ()))
+    if (removes(call) or has_setback) and call["state"] == "succeeded":
         return WARNING
     return "bold yellow" if call.get("agent_left") else _STATE_STYLES.get(call["state"], "")
 
@@ -65,7 +68,9 @@ def _what_happened(call: Call, words: Words) -> str:
     said = [words(message_in(call, "detail"))] if is_explained and call.get("detail") else []
     if undone := call.get("restores"):
         said.append(words(Message("terminal.row_restores", id=undone)))
-    if evidence := evidence_of(call):
+    if call.get("jobs"):
+        said.append(words(message_in(call, "jobs_headline")))
+    elif evidence := evidence_of(call):
         said.append(words(message_in(evidence, "headline")))
     if call.get("undone_by") or call.get("partly_undone_by"):
         said.append(words(Message("console.undone" if call["undone_by"] else "console.partly_undone")))
@@ -105,3 +110,17 @@ def checkpoint_row(checkpoint: Checkpoint, words: Words) -> Line:
         words(heading(checkpoint["agent"], checkpoint["title"])),
     )
     return Line("  ".join(columns), aside=f"  {words.spell('·')} {', '.join(map(words, said))}")
+
+
+def job_lines(job: Job, words: Words) -> Iterator[Line]:
+    state = words(Message(f"jobs.state_{job['state']}")).ljust(STATE_WIDTH)
+    columns = clock(job["at"]), visible(job["id"]), state, visible(short(job["prompt"] or job["tool"]))
+    cost = Message("jobs.cost_unknown")
+    if job["credits"] is not None:
+        cost = Message("evidence.credits", count=job["credits"])
+        cost = Message("jobs.about", credits=cost) if job["estimated"] else cost
+    style = _STATE_STYLES.get(job["state"], "")
+    yield Line("  ".join(columns), style, aside=f"  {words.spell('·')} {words(cost)}")
+    said = [job["reason"], *(job["saved"] or [file["name"] for file in job["files"]])]
+    said.append(job["problem"] and words(message_in(job, "problem")))
+    yield from (Line(visible(text), quoted=True) for text in said if text)

@@ -17,7 +17,7 @@ from functools import partial
 from ..config.errors import ConfigError
 from ..core.message import Message
 from ..operators.client import DisconnectedError, Operator, OperatorError
-from ..operators.shapes import Call, Event, Status, is_done_after_all
+from ..operators.shapes import Call, Event, Status, has_job_at_risk, is_done_after_all
 from ..text.words import message_in, operator_name
 from . import prompts
 from .browser import open_console
@@ -209,6 +209,7 @@ class Watch:
             self._alerts.add(call["id"])
             # At once, even under a card: its reader may be about to allow the same change again.
             code = "terminal.notify_done_after_all" if is_done_after_all(call) else "terminal.alert_harm"
+            code = "jobs.notify" if has_job_at_risk(call) else code
             names = {"tool": f"{action_name(call)} ({call['id']})", "agent": call["agent"]}
             self._screen.say(Message(code, **names, checkpoint=call.get("checkpoint") or ""), "bold red")
             self._ring = True

@@ -11,11 +11,12 @@ import httpx2
 from ..core.message import Message
 from ..errors import EcluseError
 from ..protocol import wire
-from ..protocol.headers import routing_headers
+from ..protocol.headers import asked_wait, routing_headers
 from ..protocol.replies import number_of
 from ..protocol.sse import EventParser
 from ..protocol.wire import Json
 from ..system.addresses import is_loopback
+from ..system.clock import elapsed
 from .http_errors import never_connected, redirected_away, turned_away
 from .link import NOBODY, Link, LinkContext, Listener, Lost, NotSent, Reply, as_reply, unreadable
 from .oauth import Login
@@ -140,6 +141,8 @@ class HttpLink(Link):
             raise NotSent(why) from error
         except httpx2.HTTPError as error:
             raise Lost(Message("connection.cut")) from error
+        if not response.is_success:
+            self.quiet_until = elapsed() + asked_wait(response.headers)
         try:
             if response.status_code == 401:
                 why = self._login.rejected(token) if self._login else Message("connection.key_refused")

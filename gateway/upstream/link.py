@@ -127,6 +127,8 @@ class Link(ABC):
         self.failure: Message | None = None
         """Why the link takes no more requests."""
         self.destination = ""
+        self.quiet_until = 0.0
+        """When its server asked to be tried again, by `system.clock`."""
         self.listeners: dict[int, Listener] = {}
         self._context = context
         self._tasks = context.tasks.owned_by(self._fail_on_fault)

@@ -4,18 +4,10 @@ import pytest
 
 from support.harness import LOCKED, NOTE
 from support.programs import installed
-from support.services import HIGGSFIELD, Studio
+from support.services import HIGGSFIELD, TRIPO, Studio
 
 pytestmark = pytest.mark.real
 
-# It has no setting for these addresses, so a launcher sets them.
-TRIPO = """
-import sys, server, tripo3d.client
-tripo3d.client.BASE_URL_GLOBAL = tripo3d.client.BASE_URL_CN = sys.argv[1]
-connect = server.BlenderConnection
-server.BlenderConnection = lambda host, port: connect("127.0.0.1", int(sys.argv[2]))
-server.main()
-"""
 CUT_SHORT = b'HTTP/1.0 200 OK\r\nContent-Length: 99\r\n\r\n{"result": "ta'
 CUT_UNSEEN = b'HTTP/1.0 200 OK\r\n\r\n{"result": "ta'
 

@@ -10,6 +10,14 @@ from higgsfield_mcp.backends.official import OfficialBackend
 OfficialBackend.__init__.__kwdefaults__["base_url"] = sys.argv[1]
 server.main()
 """
+# It has no setting for these addresses, so a launcher sets them.
+TRIPO = """
+import sys, server, tripo3d.client
+tripo3d.client.BASE_URL_GLOBAL = tripo3d.client.BASE_URL_CN = sys.argv[1]
+connect = server.BlenderConnection
+server.BlenderConnection = lambda host, port: connect("127.0.0.1", int(sys.argv[2]))
+server.main()
+"""
 
 
 class Studio:

@@ -22,6 +22,7 @@ import { write } from "./exact.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { inspectButton } from "./inspection.js";
+import { hasSetback, jobName, jobsPart } from "./jobs.js";
 import { sentence, t } from "./language.js";
 import { noteField, rejection } from "./note.js";
 import { keepPlace } from "./place.js";
@@ -111,6 +112,7 @@ function body(call) {
     call.state === "unknown" && !call.locks && h("p.muted", null, t("call.no_lock")),
     isDoneAfterAll(call) && notice("bad", "warning", h("p", null, t("console.done_after_all_why"))),
     call.inspection && notice(isDoneAfterAll(call) ? "plain" : "good", "unlock", inspectionNotice(call)),
+    jobsPart(call),
     evidencePart(place, call, full),
     wayBack(call),
     risks(place, call, full),
@@ -138,6 +140,10 @@ function lead(call) {
   if (call.restores) {
     const said = call.state === "succeeded" && !call.undone_by && sentence(call, "detail");
     return h("span.lead", null, said || t(call.undone_by ? "console.went_back" : "console.asked_to_go_back"));
+  }
+  if (call.jobs?.length) {
+    const ended = h("span.headline", { class: hasSetback(call) && "removal" }, sentence(call, "jobs_headline"));
+    return h("span.lead", null, ended, call.jobs[0].prompt && h("span.lead-names", null, ` · ${jobName(call.jobs[0])}`));
   }
   const listed = firstNames(call);
   if (call.evidence) return h("span.lead", null, headline(call), listed && h("span.lead-names", null, ` · ${listed}`));

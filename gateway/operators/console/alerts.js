@@ -4,6 +4,7 @@ import { isDoneAfterAll, reasonText } from "./call.js";
 import { aside, hasToast, toast } from "./controls.js";
 import { removes } from "./evidence.js";
 import { spellOut } from "./hidden.js";
+import { jobAtRisk } from "./jobs.js";
 import { sentence, t } from "./language.js";
 import { recall } from "./saved.js";
 import { redraw } from "./screen.js";
@@ -117,6 +118,9 @@ function isNews(kind, call) {
 onCall((call) => {
   if (call.alert && call.did_harm && isNews("removal", call)) {
     alert("done_after_all", t("console.harm", { agent: call.agent, seen: sentence(call.evidence, "headline") }), `harm.${call.id}`);
+  }
+  if (call.alert && jobAtRisk(call) && isNews("at_risk", call)) {
+    alert("done_after_all", t("jobs.notify", { agent: call.agent, tool: call.tool }), `at_risk.${call.id}`);
   }
   if (!call.alert || !isDoneAfterAll(call) || !isNews("done_after_all", call)) return;
   alert("done_after_all", t("console.done_after_all_alert", { tool: call.tool }), `done_after_all.${call.id}`);

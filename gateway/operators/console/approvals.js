@@ -5,6 +5,7 @@ import { act, button, command, decisionText, errorNotice, notice, toast } from "
 import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
+import { priceLine } from "./jobs.js";
 import { knows, t } from "./language.js";
 import { noteField, rejection } from "./note.js";
 import { claim, risks, scriptOf } from "./risks.js";
@@ -100,6 +101,7 @@ function cardView(card, several) {
     h(
       "div.stack",
       null,
+      priceLine(call, full),
       risks(place, call, full),
       hold && notice("wait", "info", h("p", null, knows(hold) ? t(hold) : t("reason.other", { reason: call.hold }))),
       changedToolNotice(call),

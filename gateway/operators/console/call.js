@@ -3,6 +3,7 @@
 import { aside, chip, clip, decisionText, facts, notice, operatorName } from "./controls.js";
 import { h } from "./dom.js";
 import { removes } from "./evidence.js";
+import { hasSetback } from "./jobs.js";
 import { duration, fullTime, knows, named, shortTime, t } from "./language.js";
 import { store } from "./store.js";
 import { answerPart, lasting, prose } from "./values.js";
@@ -26,6 +27,7 @@ export function stateOf(call) {
   if (call.effect === "read") return { tone: "plain", icon: "eye", label: t("state.completed") };
   const label = t(call.verified ? "state.verified" : "state.executed");
   // Green would say that all is well.
+  if (hasSetback(call)) return { tone: "plain", icon: "failed", label };
   return { tone: removes(call) ? "plain" : tone, icon: call.restores ? "undo" : icon, label };
 }
 

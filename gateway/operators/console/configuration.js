@@ -11,7 +11,7 @@ import { kinds } from "./catalog.js";
 import { store } from "./store.js";
 
 const SWITCHES = ["confirm", "confirm_risky", "evidence", "restore_points"];
-const SPANS = ["per_hour", "per_day"];
+const SPANS = ["credits_per_hour", "credits_per_day", "per_hour", "per_day"];
 const SHOWN_EXCEPTIONS = 12;
 
 export const hasUnsavedEdits = (name) =>
@@ -21,7 +21,7 @@ function formOf(connection) {
   const { name, budget } = connection;
   return new Form(`settings ${name}`, {
     ...Object.fromEntries(SWITCHES.map((key) => [key, Boolean(connection[key])])),
-    ...Object.fromEntries(SPANS.map((span) => [span, String(budget?.[span] ?? "")])),
+    ...Object.fromEntries(SPANS.map((span) => [span, String(budget?.[span]?.valueOf() ?? "")])),
     expected_project: connection.expected_project ?? "",
     ...savedAccess(name),
   });

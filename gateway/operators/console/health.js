@@ -31,7 +31,7 @@ export function health(connection) {
   const { open_project: open, expected_project: expected, budget } = connection;
   const error = sentence(connection, "error");
   const log = (connection.log ?? []).join("\n").slice(-LOG_CHARACTERS);
-  const limits = ["per_hour", "per_day"].filter((span) => typeof budget?.[span] === "number");
+  const limits = ["credits_per_hour", "credits_per_day", "per_hour", "per_day"].filter((span) => (budget?.[span] ?? null) !== null);
   return [
     connection.fault && trouble(connection),
     (connection.fault || isChangingServer(connection.name)) && serverForm(connection),

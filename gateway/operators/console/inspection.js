@@ -8,6 +8,7 @@ import { evidenceNote } from "./evidence.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { t } from "./language.js";
+import { jobAtRisk, riskAlert } from "./jobs.js";
 import { respond } from "./screen.js";
 import { detailsOf, onCall, onChange, store } from "./store.js";
 import { harmAlert } from "./timeline.js";
@@ -176,6 +177,6 @@ function catchUp() {
 export function recentFindings() {
   catchUp();
   const alerts = store.alerts.filter((call) => !news.has(call.id) || !isDoneAfterAll(call));
-  const isHarm = (call) => call.did_harm && !isDoneAfterAll(call);
-  return [...alerts.map((call) => (isHarm(call) ? harmAlert : finding)(call)), ...[...news.values()].map(finding)];
+  const viewOf = (call) => (isDoneAfterAll(call) ? finding : jobAtRisk(call) ? riskAlert : harmAlert);
+  return [...alerts.map((call) => viewOf(call)(call)), ...[...news.values()].map(finding)];
 }

@@ -11,6 +11,7 @@ import { harmless } from "./guard.js";
 import { needsCare } from "./health.js";
 import { icon } from "./icons.js";
 import { recentFindings } from "./inspection.js";
+import { models, showModels } from "./jobs.js";
 import { chooseLanguage, t } from "./language.js";
 import { lock } from "./lock.js";
 import { keepPlace, returnToPlace, savePlace } from "./place.js";
@@ -23,13 +24,14 @@ import { heldCount, isOnline, link, lockingCalls, onChange, showConnection, stor
 import { showSummary, summary } from "./summary.js";
 import { welcome } from "./welcome.js";
 
-const VIEWS = { activity: () => [agents(), activity()], summary, connections, agents: rights };
+const VIEWS = { activity: () => [agents(), activity()], summary, models, connections, agents: rights };
 
 let current = "activity";
 
 function go(name) {
   current = name;
   if (name !== "connections") showConnection(null);
+  showModels(name === "models");
   if (name === "summary") showSummary();
   else if (store.query.period) ask({ period: null });
   respond();
@@ -58,6 +60,7 @@ function navigation() {
     { "aria-label": t("nav.label") },
     item("activity", t("nav.activity"), "activity"),
     item("summary", t("console.summary"), "summary"),
+    item("models", t("jobs.title"), "model"),
     item("connections", t("nav.connections"), "plug", count),
     item("agents", t("agents.title"), "agent"),
   );

@@ -160,7 +160,7 @@ function adoptCall(call) {
 }
 
 /** Runs `load` one at a time, resting longer the longer it takes, so that a console never crowds the gateway. */
-function paced(load) {
+export function paced(load) {
   let [running, wanted, wake] = [false, false, null];
   return async ({ now = false } = {}) => {
     wanted = true;
@@ -182,7 +182,7 @@ function paced(load) {
 }
 
 /** A cut is said once, in the banner, and not again by everything that was loading. */
-const unlessCut = (error) => (error.reason === "disconnected" ? null : error);
+export const unlessCut = (error) => (error.reason === "disconnected" ? null : error);
 
 export const refreshStatus = paced(async () => {
   const params = store.heldBehind ? { open_limit: openLimit, brief: true } : { open_calls: false };

@@ -4,6 +4,7 @@ import { act, button, chip, clip, closeButton, notice } from "./controls.js";
 import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
+import { jobName } from "./jobs.js";
 import { number, sentence, sentences, shortTime, t } from "./language.js";
 import { wayBackToCheckpoint } from "./restore.js";
 import { respond } from "./screen.js";
@@ -45,12 +46,14 @@ function head(call, isRepeat) {
   const title = h("h3", null, call.title ? quote(call.title) : t("console.work_of", { agent: call.agent }));
   if (isRepeat || !known) return h("li.moment.plainer", { key: `${call.checkpoint}.${isRepeat}` }, title);
   const did = sentence(known, "headline") ?? t("console.changes", { count: known.changes });
+  const bought = [...new Set((known.jobs ?? []).filter(({ state }) => state !== "failed").map(jobName))];
   const words = h(
     "div.words",
     null,
     title,
     h("p.origin", null, h("span", null, known.agent), h("span", null, shortTime(known.at))),
     h("p.did", null, h("span", null, did), cost(known), known.is_undone && chip("plain", t("console.undone"), "undo")),
+    bought.length > 0 && h("p.hint", null, t("jobs.bought", { names: bought })),
   );
   return h(
     "li.moment",
