@@ -18,7 +18,7 @@ server = MCPServer("practice-editor", log_level="WARNING")
 
 def _append(name: str, entry: dict[str, Any]) -> None:
     with open(name, "a", encoding="utf-8") as file:
-        file.write(json.dumps(entry) + "\n")
+        file.write(json.dumps(entry, ensure_ascii=False) + "\n")
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)

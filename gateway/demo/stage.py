@@ -229,7 +229,7 @@ def open_stage(language: str) -> Iterator[Stage]:
         (folder / GAME_FILE).write_bytes(GAME.encode())
         (folder / MODEL_FILE).write_bytes(MODEL)
         names = Message("demo.object_island"), Message("demo.object_pier")
-        objects = (json.dumps({"name": words(name)}) + "\n" for name in names)
+        objects = (json.dumps({"name": words(name)}, ensure_ascii=False) + "\n" for name in names)
         (folder / SCENE).write_text("".join(objects), "utf-8")
         log = closing.enter_context(tempfile.TemporaryFile())
         gateway = subprocess.Popen(

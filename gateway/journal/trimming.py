@@ -17,7 +17,10 @@ def trim(tx: Transaction) -> bool:
     excess = tx.payload_bytes() - tx.files.cap
     if excess <= 0:
         return False
-    sql = f"SELECT call_id, {PAYLOAD_SIZE} FROM payloads WHERE worth = {SPARE} ORDER BY call_id DESC LIMIT ?"
+    sql = (
+        f"SELECT call_id, {PAYLOAD_SIZE} FROM (SELECT * FROM payloads WHERE worth = {SPARE} "
+        "ORDER BY call_id DESC LIMIT ?) AS newest JOIN calls ON id = call_id ORDER BY n DESC"
+    )
     newest = tx.query(sql, (ROWS_AT_ONCE,))
     fitting = sum(total <= SPARE_SHARE * tx.files.cap for total in accumulate(size for _, size in newest))
     spared = [call_id for call_id, _ in newest[:fitting]]

@@ -563,7 +563,7 @@ class LogOut(GetConnection, method="connections.logout", local=True, may_last=Tr
         await project.logins.end(self.find(project))
 
 
-class Classify(GetConnection, method="tools.classify", gives=shapes.Classification, may_last=True):
+class Classify(GetConnection, method="tools.classify", gives=shapes.Classification):
     """How a call would be judged. `tool` is the server's own name for it."""
 
     tool: str

@@ -334,4 +334,4 @@ def is_done_after_all(call: Mapping[str, Any]) -> bool:
 
 
 def has_job_at_risk(call: Mapping[str, Any]) -> bool:
-    return any(job["is_at_risk"] for job in call.get("jobs", ()))
+    return any(job["is_at_risk"] for job in call.get("jobs") or ())

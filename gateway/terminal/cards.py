@@ -167,4 +167,4 @@ def card(call: Call, words: Words) -> list[Line]:
     if len(lines) > LONG_CARD and call["state"] == "awaiting_approval":
         lines += _reminder(call, words)
     lines += (line for job in call.get("jobs", ()) for line in job_lines(job, words))
-    return [*lines, *_warnings(call, words), *_price(call, words), *_foot(call, words)]
+    return [*lines, *_price(call, words), *_warnings(call, words), *_foot(call, words)]

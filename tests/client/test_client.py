@@ -59,7 +59,8 @@ def test_the_types_name_the_fields_that_the_gateway_gives(project, operator):
         (shapes.Connection, connection),
         (shapes.Tool, connection["tools"][0]),
     ]:
-        assert get_type_hints(shape).keys() - {"twin_state"} == value.keys(), shape  # only a twin has it
+        only_some = {"twin_state", "spent_today"}  # Of a twin, and of a paid call that waits.
+        assert get_type_hints(shape).keys() - only_some == value.keys(), shape
 
 
 def test_a_new_connection_goes_on_from_the_last_event_after_a_crash(project, operator):

@@ -138,7 +138,8 @@ def test_a_steady_balance_alone_proves_nothing():
 
 def test_a_balance_is_a_finite_number():
     assert BALANCE.read(text({"account": {"left": 0}})) == 0
-    for left in (None, True, "12", [], float("nan"), float("inf"), 10**400):
+    assert BALANCE.read(text({"account": {"left": "12"}})) == 12
+    for left in (None, True, "twelve", "NaN", [], float("nan"), float("inf"), 10**400):
         assert BALANCE.read(text({"account": {"left": left}})) is None
 
 

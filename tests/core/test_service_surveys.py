@@ -91,7 +91,7 @@ def test_every_built_in_look_is_a_read(kind, tools):
 
 def test_a_server_with_nothing_to_survey_is_not_offered_evidence():
     assert on("tripo").supports_evidence and on("tripo", ["tripo_balance"]).supports_evidence
-    assert not on("tripo", ["get_task_status"]).supports_evidence
+    assert not on("tripo", ["get_scene_info"]).supports_evidence
 
 
 def test_an_operation_that_cannot_tell_is_no_inspection():

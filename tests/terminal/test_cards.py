@@ -76,9 +76,11 @@ def test_arguments_are_laid_out_with_scripts_as_lines():
 )
 def test_a_mark_comes_after_the_arguments_and_the_change(fields, mark):
     lines = texts(preview="-old\n+new\n", **fields)
-    assert lines[-4:-1] == ["Proposed change", "-old", "+new"]
+    unmarked = texts(preview="-old\n+new\n")
+    assert unmarked[-3:] == ["Proposed change", "-old", "+new"]
+    price = ["Price not known"] if "paid" in fields else []
+    assert lines[:-1] == unmarked + price
     assert lines[-1].startswith(mark)
-    assert texts(preview="-old\n+new\n") == lines[:-1]
 
 
 def test_a_late_error_is_said_to_be_one():

@@ -28,7 +28,6 @@ def test_approve_with_the_price_in_view_watch_the_job_end_and_save_it(
     )
     expect(card.locator(".price")).to_contain_text(label("jobs.spent_today", credits="0"))
     expect(card.locator(".price")).to_be_in_viewport()
-    console.page.screenshot(path=f"/tmp/price-{language}.png")
     button(card, label("page.approval.allow")).click()
     requests[0].result()
     requests.append(studio.agent.start(account.tool, prompt="Something"))
@@ -45,11 +44,9 @@ def test_approve_with_the_price_in_view_watch_the_job_end_and_save_it(
     button(model, label("jobs.save_named", name=prompt)).click()
     expect(model).to_contain_text("Models/a-b-wooden-b-crate-")
     assert next(project.root.glob("Models/*.glb")).read_bytes() == MODEL
-    console.page.screenshot(path=f"/tmp/models-{language}.png")
     assert not console.overflows() and console.violations() == []
 
     console.go(label("page.nav.activity"))
     expect(console.row(doomed.id)).to_contain_text(label("jobs.count_failed", count=1))
     expect(console.row(doomed.id).locator(".good")).to_have_count(0)
-    console.page.screenshot(path=f"/tmp/rows-{language}.png")
     expect(console.page.locator("[data-checkpoint]")).to_contain_text(label("jobs.bought", names=prompt))
