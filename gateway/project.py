@@ -53,6 +53,8 @@ class Project:
         """Results too large for a client, which the agent reads as files."""
         self.accepted = config
         """The file as it was last loaded. `config` differs from it by the keys that wait for a restart."""
+        self.is_listed = state.origin() is not None
+        """Whether the Projects page has it. The demo's is no project of the user's."""
         self._changing = anyio.Lock()
         state.end_other_tokens(config.agents)
         self._adopt(config)

@@ -101,7 +101,8 @@ def run(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Windows would write to a pipe or a file in a legacy code page, which lacks most letters.
-            legacy = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+            is_chosen = os.environ.get("PYTHONIOENCODING") and not sys.flags.ignore_environment
+            legacy = sys.platform == "win32" and not is_chosen
             stream.reconfigure(encoding="utf-8" if legacy else None, errors="backslashreplace")
     # Given a list, Typer leaves `*` and `%NAME%` alone on Windows: they may be part of a note.
     words = (sys.argv[1:] if arguments is None else arguments) or ["--help"]

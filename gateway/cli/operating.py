@@ -11,11 +11,12 @@ import typer
 from ..core.calls import AGENT_LEFT
 from ..core.message import Message
 from ..errors import EcluseError
-from ..home.state import find_config
+from ..home.state import NoConfigError, find_config, find_home
 from ..operators.shapes import Call, Mode, Outcome
 from ..terminal.keys import is_yes, keyboard
-from ..terminal.sign_in import Dialer, session
+from ..terminal.sign_in import Dialer, connected, session
 from ..text.printing import language
+from ..text.words import Words
 from .context import ConfigOption, HomeOption, JsonOption, project_state
 from .usage import BadUsage, either, keyword
 
@@ -64,18 +65,26 @@ def watch(config: ConfigOption = None, home: HomeOption = None) -> None:
 @commands.command("open")
 def open_(
     print_only: Annotated[bool, typer.Option("--print")] = False,
+    projects: Annotated[bool, typer.Option("--projects")] = False,
     config: ConfigOption = None,
     home: HomeOption = None,
 ) -> None:
-    from ..home.launch import ensure_running
+    from ..home.launch import ensure_running, projects_link
     from ..terminal.browser import console_address, open_console
 
-    ensure_running(find_config(config), project_state(config, home))
-    with session(config, home) as (operator, screen):
-        if print_only:
-            print(console_address(operator))
-        else:
-            open_console(operator, screen.words)
+    path = None
+    with suppress(NoConfigError):
+        path = None if projects else find_config(config)
+    if path:
+        ensure_running(path, project_state(config, home))
+        with connected(config, home) as operator:
+            address = console_address(operator)
+    else:
+        address = projects_link(find_home(home))
+    if print_only:
+        print(address)
+    else:
+        open_console(address, Words(language(), sys.stdout.encoding))
 
 
 @commands.command()

@@ -23,36 +23,48 @@ commands = typer.Typer()
 def serve(
     config: ConfigOption = None,
     home: HomeOption = None,
+    projects: Annotated[bool, typer.Option(hidden=True)] = False,
     cause_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     if cause_file is None:
-        _serve(config, home)
+        _serve(config, home, projects)
         return
     # Another program started this one. Our output is a log, and that program chooses its reader's language.
     speak(lambda: "en")
     try:
-        _serve(config, home)
+        _serve(config, home, projects)
     except EcluseError as error:
         cause_file.write_text(error.message.stored(), "utf-8")
         raise
 
 
-def _serve(config: Path | None, home: Path | None) -> None:
-    from ..config.load import load_config
-    from ..config.starter import write_starter
+def _serve(config: Path | None, home: Path | None, projects: bool) -> None:
     from ..home import launch
-    from ..server import serve as gateway
+    from ..server.serve import AlreadyRunning
 
-    path = config_or_new(config)
-    if not path.exists():
-        write_starter(path, find_home(home))
-        say(Message("command.wrote_starter", path=str(path)), file=sys.stderr)
-    settings = load_config(path)
     try:
-        gateway.serve(settings, locate(path, find_home(home)))
-    except gateway.AlreadyRunning as error:
+        if projects:
+            from ..projects_page.server import serve_page
+
+            serve_page(find_home(home))
+        else:
+            _serve_project(config_or_new(config), find_home(home))
+    except AlreadyRunning as error:
         complain(error.message)
         raise typer.Exit(launch.ALREADY_RUNNING) from None
+
+
+def _serve_project(path: Path, home: Path) -> None:
+    from ..config.load import load_config
+    from ..config.starter import write_starter
+    from ..server import serve as gateway
+
+    if not path.exists():
+        write_starter(path, home)
+        say(Message("command.wrote_starter", path=str(path)), file=sys.stderr)
+    settings, state = load_config(path), locate(path, home)
+    state.follow(path)
+    gateway.serve(settings, state)
 
 
 @commands.command()

@@ -64,10 +64,8 @@ def connect(
     home: HomeOption = None,
 ) -> None:
     from ..config.load import load_config
-    from ..home.vault import Vault
-    from ..setup import trial
     from ..setup.clients import find_client
-    from ..setup.connect import Wishes, plan_connect
+    from ..setup.connect import Wishes, plan_after_trials, plan_connect, switches_prompt_off
     from ..setup.dialogue import Dialogue
     from ..setup.findings import Findings
 
@@ -81,19 +79,14 @@ def connect(
     def findings() -> Findings:
         return Findings(known, load_config(path), locate(path, find_home(home)))
 
-    found = findings()
-    wishes = Wishes((agent or "").strip() or None, scopes[where], start, prompt_off=True)
-    if client_prompt is not None:
-        prompt_off = not client_prompt
-    elif found.gateways:
-        prompt_off = found.prompt_is_off()
-    elif found.effective.needs_own_prompt():
-        prompt_off = False
-    elif known.own_prompt or not dialogue.can_ask:
-        prompt_off = True
-    else:
+    def ask(question: Message) -> bool:
+        if not dialogue.can_ask:
+            return True
         plan_connect(findings(), wishes, {})  # a mistake is reported before any question
-        prompt_off = dialogue.offer(Message("setup.ask_prompt_off", client=known.title), True, True)
+        return dialogue.offer(question, True, True)
+
+    wishes = Wishes((agent or "").strip() or None, scopes[where], start, prompt_off=True)
+    prompt_off = switches_prompt_off(findings(), ask) if client_prompt is None else not client_prompt
     wishes = wishes._replace(prompt_off=prompt_off)
 
     nothing = Message("setup.already_connected", client=known.title)
@@ -101,8 +94,7 @@ def connect(
         return
     if start and (names := tuple(dict.fromkeys(plan.to_try))):
         say(Message("setup.trying", names=names))
-        trials = trial.try_connections(found.config, Vault(found.state), names)
-        plan = dialogue.show_difference(plan, plan_connect(findings(), wishes, trials))
+        plan = dialogue.show_difference(plan, plan_after_trials(plan, findings, wishes))
     dialogue.apply(plan, nothing)
 
 
@@ -125,6 +117,23 @@ def disconnect(
     dialogue = Dialogue(yes, dry_run)
     if plan := dialogue.agree(lambda: plan_disconnect(known, path, root, state), nothing):
         dialogue.apply(plan, nothing)
+
+
+@commands.command()
+def uninstall(
+    yes: YesOption = False,
+    erase: Annotated[bool, typer.Option("--erase")] = False,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+) -> None:
+    from ..setup import uninstall as leaving
+    from ..setup.dialogue import Dialogue
+
+    for line in () if yes else leaving.forecast(find_home(home), erase):
+        say(line)
+    Dialogue(yes, dry_run=False).confirm(suggested=False)
+    for line in leaving.uninstall(find_home(home), erase):
+        say(line)
 
 
 @commands.command()

@@ -6,7 +6,7 @@ from typing import Any
 from ..core.message import Message
 from ..errors import EcluseError
 from ..operators.shapes import Call
-from ..terminal.browser import open_console
+from ..terminal.browser import console_address, open_console
 from ..terminal.cards import card
 from ..terminal.evidence import seen
 from ..terminal.keys import Keyboard
@@ -230,5 +230,5 @@ class Tour:
             if typed == "q":
                 raise Quit
             if typed == "o":
-                open_console(self._operator, self._words)
+                open_console(console_address(self._operator), self._words)
                 self._screen.say(Message(code), "bold cyan")

@@ -5,8 +5,14 @@ from contextlib import suppress
 
 import anyio
 
+from ..core.matching import first_text
+from ..core.message import Message
+from ..core.surveys import Query
+from ..errors import Conflict
 from ..gate import NotARead, Turn
+from ..protocol.wire import member
 from ..system.clock import elapsed
+from ..upstream.catalog import Tool
 from ..upstream.connection import Connection
 from ..upstream.health import is_local
 from ..upstream.link import Declined, Lost, NotSent
@@ -17,6 +23,7 @@ from .scripts import run_script
 OPEN_SECONDS, CLOSED_SECONDS = 20, 2
 # Windows takes 2 s to refuse a connection, for each address of `localhost`.
 PATIENCE_SECONDS = 8
+TRY_SECONDS = 20
 
 
 def check_soon(connections: Iterable[Connection]) -> None:
@@ -73,3 +80,36 @@ async def _check(connection: Connection) -> None:
                 await ask_open_project(turn)
     finally:
         connection.editor.is_being_checked, connection.editor.checked_at = False, elapsed()
+
+
+async def try_a_read(connection: Connection) -> str | None:
+    """Sends one read that needs no argument, and gives its tool. `None` if the server has no such read."""
+    connector, tools = connection.policy.connector, connection.catalog.tools
+    candidates = (
+        *filter(None, [connector.presence_look(tools)]),
+        *(balance.look for balance in connector.balances if balance.tool in tools),
+        *(Query(name, {}) for name, tool in tools.items() if _is_a_plain_read(connection, tool)),
+    )
+    if not candidates:
+        return None
+    try:
+        with anyio.fail_after(TRY_SECONDS), Turn(connection) as turn:
+            await turn.connect()
+            result = await run_script(turn, candidates[0])
+    except TimeoutError:
+        raise Conflict(Message("gate.silent", seconds=TRY_SECONDS)) from None
+    except (NotARead, Declined, NotSent, Lost) as error:
+        raise Conflict(error.message) from None
+    if not result or result.get("isError"):
+        said = (first_text(result) or "")[:300]
+        raise Conflict(Message("projects.read_fails", tool=candidates[0].tool, said=said))
+    return candidates[0].tool
+
+
+def _is_a_plain_read(connection: Connection, tool: Tool) -> bool:
+    needs_arguments = member(tool.definition, "inputSchema").get("required")
+    return (
+        bool(tool.listed)
+        and not needs_arguments
+        and connection.classify(tool.upstream_name, {}).effect == "read"
+    )

@@ -7,17 +7,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from ..core.message import Message, about, verbatim
 from ..errors import EcluseError
 from ..system.files import remove
 from ..text.printing import say
 from .environment import network_variables
-from .state import Runtime, StateFolder, locate
+from .state import Runtime, StateFolder, locate, page_state, project_states
 
 START_SECONDS = 45
 STOP_SECONDS = 120
@@ -77,44 +78,54 @@ def _detached(command: list[str], state: StateFolder, log: Path) -> Iterator[Any
 
 def ensure_running(config: Path, state: StateFolder) -> Runtime:
     """The project's gateway, started if need be."""
-    if runtime := _answering(config, state.home):
+    return _ensure(state, ["--config", str(config)], lambda: _answering(config, state.home))
+
+
+def console_link(state: StateFolder, runtime: Runtime | None, **place: str) -> str:
+    """An address that opens one console. Its code is in the fragment, which no server or proxy receives."""
+    if not (answer := ask(state, runtime, "POST", "/ticket")):
+        raise EcluseError(Message("operator.not_running", id=state.project_id))
+    return f"{answer[0].console_url}#{urlencode(answer[1] | place)}"
+
+
+def projects_link(home: Path, **place: str) -> str:
+    """The same for the Projects page, which is started if need be."""
+    state = page_state(home)
+
+    def answering() -> Runtime | None:
+        return answer[0] if (answer := ask(state, state.running())) else None
+
+    return console_link(state, _ensure(state, ["--projects"], answering), **place)
+
+
+def _ensure(state: StateFolder, options: list[str], answering: Callable[[], Runtime | None]) -> Runtime:
+    if runtime := answering():
         return runtime
     from filelock import FileLock, Timeout
 
     # One at a time: a spare gateway would wait for the project, and take it over at the next shutdown.
     try:
         with FileLock(state.subfolder("logs") / "start.lock", timeout=2 * START_SECONDS):
-            return _answering(config, state.home) or _start(config, state)
+            return answering() or _start(state, options, answering)
     except Timeout:
         raise EcluseError(Message("home.still_starting")) from None
 
 
-def _start(config: Path, state: StateFolder) -> Runtime:
+def _start(state: StateFolder, options: list[str], answering: Callable[[], Runtime | None]) -> Runtime:
     log = state.subfolder("logs") / "start.log"
     # -P: a module that an agent wrote in the working folder must not be imported.
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "ecluse",
-        "serve",
-        "--config",
-        str(config),
-        "--home",
-        str(state.home),
-        "--cause-file",
-        str(log.with_suffix(".json")),
-    ]
+    command = [sys.executable, "-P", "-m", "ecluse", "serve", *options]
+    command += ["--home", str(state.home), "--cause-file", str(log.with_suffix(".json"))]
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         remove(log.with_suffix(".json"))
         with _detached(command, state, log) as process:
             threading.Thread(target=process.wait, daemon=True).start()
             while process.returncode is None and time.monotonic() < deadline:
-                if runtime := _answering(config, state.home):
+                if runtime := answering():
                     return runtime
                 time.sleep(POLL_SECONDS)
-        if runtime := _answering(config, state.home):
+        if runtime := answering():
             return runtime
         # Another one holds the lock, and is starting or stopping.
         if process.returncode != ALREADY_RUNNING:
@@ -148,3 +159,9 @@ def stop(state: StateFolder) -> bool:
             raise EcluseError(Message("home.still_stopping", pid=answer[0].pid))
         time.sleep(POLL_SECONDS)
     return True
+
+
+def stop_all(home: Path) -> list[str]:
+    """Stop the Projects page and every gateway, and give the ids of those that ran."""
+    stop(page_state(home))
+    return [state.project_id for state in project_states(home) if stop(state)]

@@ -157,6 +157,25 @@ class StateFolder:
             for path in set(self.subfolder("tokens").glob(f"{role}-*")) - kept:
                 remove(path)
 
+    def origin(self) -> Path | None:
+        """The file that it was made for, so that deleting the file and starting again keeps the lock."""
+        with suppress(OSError):
+            return Path(os.fsdecode((self.folder / "origin").read_bytes()))
+        return None
+
+    def note_origin(self, config: Path) -> None:
+        self.create()
+        write_private(self.folder / "origin", os.fsencode(config))
+
+    def follow(self, config: Path) -> None:
+        """Notes a first or a moved file, but not a copy."""
+        if not (origin := self.origin()) or not os.path.exists(origin):
+            with suppress(OSError):
+                self.note_origin(config)
+
+    def announce(self, runtime: Runtime) -> None:
+        write_private(self.runtime_file, json.dumps(runtime._asdict()).encode())
+
     def runtime(self) -> Runtime | None:
         """What the last gateway announced. A killed one leaves this behind: see `running`."""
         try:
@@ -183,6 +202,15 @@ class StateFolder:
         if runtime and not runtime.serves(config):
             raise EcluseError(Message("home.served_elsewhere", id=self.project_id, config=runtime.config))
         return runtime
+
+
+def page_state(home: Path) -> StateFolder:
+    """That of the Projects page. No project's id starts with a dot."""
+    return StateFolder(home, ".projects")
+
+
+def project_states(home: Path) -> list[StateFolder]:
+    return [StateFolder(home, folder.name) for folder in sorted(home.glob("[!.]*/"))]
 
 
 def locate(config: Path, home: Path) -> StateFolder:

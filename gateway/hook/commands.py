@@ -31,7 +31,7 @@ HARMLESS_ACTIONS = _names("status doctor demo")
 ACTIONS = _names(
     "approve refuse close inspect stop resume mode activity tools export token hook stdio shutdown operator "
     "passphrase accept reload clear migrate open watch serve secret login logout init connect disconnect "
-    "restore survey history jobs"
+    "restore survey history jobs uninstall"
 )
 READERS = _names(
     "echo printf cat bat head tail less more nl wc grep egrep fgrep rg ag diff cmp ls dir tree stat file du "
@@ -52,6 +52,7 @@ INTERPRETERS = re.compile(r"py|pythonw?[\d.]*|node|deno|bun|perl|ruby")
 SCRIPT_OPTION = re.compile(r"-[a-z]*[ce]|-s|/[ck]|--?(command|eval|exec|argumentlist|args)")
 PREFIXES = _names("sudo env command exec time nohup call if then elif else do while until !")
 PROGRAM = re.compile(r"(-m)?ecluse(\.(git|entry|__main__|cli[\w.]*)|[@=<>~\[].*|-\d.*)?")
+INSTALLED_PROGRAMS = _names("ecluse-projects ecluse-uninstall")
 CLIENT_PROGRAMS = _names("claude codex gemini cursor-agent copilot")
 MCP_CHANGE = re.compile(r"add[\w-]*|remove|disable")
 ASSIGNMENT = re.compile(r"(?s)(?:\$(?:env:)?)?(\w+)=(.*)")
@@ -216,6 +217,8 @@ class Judge:
 
     def _operates(self, words: list[str]) -> bool:
         for at, word in enumerate(words):
+            if _program(word) in INSTALLED_PROGRAMS:
+                return True
             if PROGRAM.fullmatch(_program(word)):
                 self._mind_the_time()
                 action = _action(words[at + 1 :])

@@ -1,25 +1,36 @@
 """Desktop notifications for held calls and unknown results.
 
-A short-lived process shows each one. The gateway thus never loads the desktop's native libraries, and a
-desktop that hangs or crashes costs it nothing.
+A process of its own shows them, and waits for their clicks. The gateway thus never loads the desktop's native
+libraries, and a desktop that hangs or crashes costs it nothing.
 """
 
+import faulthandler
 import html
 import json
 import logging
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
 from ..core.message import Message
+from ..errors import EcluseError
+from ..home.launch import console_link
+from ..home.state import StateFolder
+from ..system.browser import browse
 from ..text.printing import log_line
 from ..text.words import Words
 from .shapes import has_job_at_risk, is_done_after_all
+
+if TYPE_CHECKING:
+    from desktop_notifier import DesktopNotifier
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +60,11 @@ def compose(call: Mapping[str, Any], others: int, language: str) -> tuple[str, s
     else:
         title, code = "terminal.notify_held_title", "terminal.notify_held"
     more = [Message("terminal.notify_more", count=others)] if others else []
-    lines = [Message(code, **names), *more, Message("terminal.notify_how")]
+    lines = [
+        Message(code, **names),
+        *more,
+        Message("terminal.notify_how" if sys.platform == "darwin" else "terminal.notify_click"),
+    ]
     return words(Message(title)), "\n".join(map(words, lines))
 
 
@@ -66,19 +81,35 @@ def _desktop_environment() -> dict[str, str] | None:
     return environment
 
 
-async def _show(title: str, message: str) -> None:
-    if (environment := _desktop_environment()) is None:
-        return
-    with anyio.fail_after(SHOW_SECONDS):
-        await anyio.run_process(
-            # -P: the working folder may be the project, where agents write files.
-            [sys.executable, "-P", "-m", __name__],
-            input=json.dumps([title, message]).encode(),
-            env=environment,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+class _Herald:
+    """The process that shows them. It ends with its input, so with the gateway."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def show(self, state: StateFolder, call_id: str, title: str, message: str) -> None:
+        if (environment := _desktop_environment()) is None:
+            return
+        if self.process is None or self.process.poll() is not None:
+            self.process = subprocess.Popen(
+                # -P: the working folder may be the project, where agents write files.
+                [sys.executable, "-P", "-m", __name__, str(state.home), state.project_id],
+                bufsize=0,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        if self.process.stdin:
+            self.process.stdin.write(json.dumps([call_id, title, message]).encode() + b"\n")
+
+
+_herald = _Herald()
+
+
+async def _show(state: StateFolder, call_id: str, title: str, message: str) -> None:
+    await anyio.to_thread.run_sync(_herald.show, state, call_id, title, message, abandon_on_cancel=True)
 
 
 def _urgency(call: Mapping[str, Any]) -> int:
@@ -97,7 +128,9 @@ class _Burst:
         self.sending = False
         self.quiet_until = float("-inf")
 
-    async def add(self, call: Mapping[str, Any], language: str, open_states: OpenStates) -> None:
+    async def add(
+        self, state: StateFolder, call: Mapping[str, Any], language: str, open_states: OpenStates
+    ) -> None:
         self.calls.append({name: call.get(name) for name in SAID})
         if self.sending:
             return
@@ -108,14 +141,15 @@ class _Burst:
                 calls, self.calls, states = self.calls, [], open_states()
                 due = [each for each in calls if not each["open"] or states.get(each["id"]) == each["state"]]
                 if due:
-                    await self._announce(due, language)
+                    await self._announce(state, due, language)
         finally:
             self.sending = False
 
-    async def _announce(self, calls: list[Mapping[str, Any]], language: str) -> None:
+    async def _announce(self, state: StateFolder, calls: list[Mapping[str, Any]], language: str) -> None:
         self.quiet_until = anyio.current_time() + PAUSE_SECONDS
         try:
-            await _show(*compose(max(calls, key=_urgency), len(calls) - 1, language))
+            first = max(calls, key=_urgency)
+            await _show(state, first["id"], *compose(first, len(calls) - 1, language))
         except Exception as error:
             log_line(log.info, Message("log.no_notification", error=repr(error)))
 
@@ -123,9 +157,11 @@ class _Burst:
 _burst = _Burst()
 
 
-async def notify(call: Mapping[str, Any], language: str, open_states: OpenStates = dict) -> None:
+async def notify(
+    state: StateFolder, call: Mapping[str, Any], language: str, open_states: OpenStates = dict
+) -> None:
     """Announce a held call or an unknown result, with a sound. Run it in the background: it may wait."""
-    await _burst.add(call, language, open_states)
+    await _burst.add(state, call, language, open_states)
 
 
 def _apple_script(title: str, message: str) -> list[str]:
@@ -134,19 +170,41 @@ def _apple_script(title: str, message: str) -> list[str]:
     return ["/usr/bin/osascript", "-e", "on run argv", "-e", display, "-e", "end run", "--", title, message]
 
 
-async def _deliver(title: str, message: str) -> None:
+def _open_card(state: StateFolder, call_id: str) -> None:
+    """A click only leads to the console, where the call is decided."""
+    with suppress(EcluseError):
+        browse(console_link(state, state.running(), call=call_id))
+
+
+@cache
+def _notifier() -> "DesktopNotifier":
+    from desktop_notifier import DesktopNotifier
+
+    return DesktopNotifier("Écluse", app_icon=None)
+
+
+async def _deliver(state: StateFolder, call_id: str, title: str, message: str) -> None:
     if sys.platform == "darwin":
         # There, desktop-notifier works only from a signed application bundle, which most Pythons are not.
         await anyio.run_process(_apple_script(f"Écluse · {title}", message))
         return
-    from desktop_notifier import DEFAULT_SOUND, DesktopNotifier
+    from desktop_notifier import DEFAULT_SOUND
+
+    def on_clicked() -> None:
+        threading.Thread(target=_open_card, args=(state, call_id), daemon=True).start()
 
     if sys.platform == "linux":
         message = html.escape(message, quote=False)  # its notification servers read markup
-    await DesktopNotifier("Écluse", app_icon=None).send(title, message, sound=DEFAULT_SOUND)
-    if sys.platform == "win32":
-        await anyio.sleep(1)  # Windows takes the toast after `send` has returned
+    await _notifier().send(title, message, sound=DEFAULT_SOUND, on_clicked=on_clicked)
+
+
+async def _deliver_all(state: StateFolder) -> None:
+    while line := await anyio.to_thread.run_sync(sys.stdin.buffer.readline):
+        # This ends the process even inside a native library that hangs. The next notification starts another.
+        faulthandler.dump_traceback_later(SHOW_SECONDS, exit=True)
+        await _deliver(state, *json.loads(line))
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":
-    anyio.run(_deliver, *json.load(sys.stdin))
+    anyio.run(_deliver_all, StateFolder(Path(sys.argv[1]), sys.argv[2]))

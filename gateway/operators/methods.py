@@ -23,6 +23,7 @@ from ..errors import Conflict, NotFound
 from ..evidence import open_project, presence
 from ..history import checkpoints
 from ..history.plans import Wish
+from ..home.launch import projects_link
 from ..jobs.following import update_job
 from ..jobs.pricing import price_of
 from ..journal import periods
@@ -549,6 +550,13 @@ class Retry(GetConnection, method="connections.retry", gives=shapes.Connection, 
         return views.connection_view(project, connection)
 
 
+class TryARead(GetConnection, method="connections.try", may_last=True):
+    """Send one read that needs no argument. Gives its `tool`, or null if the server has no such read."""
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        return {"tool": await presence.try_a_read(self.find(project))}
+
+
 class LogIn(GetConnection, method="connections.login", local=True, may_last=True):
     """Begin a login, and give the `url` to open within 5 minutes."""
 
@@ -679,6 +687,18 @@ class Ticket(Method, method="console.ticket"):
 
     async def run(self, project: Project, caller: Caller) -> Json:
         return {"code": caller.access.issue_code(caller.identity)}
+
+
+class ToProjects(Method, method="console.projects", local=True, may_last=True):
+    """The `address` that opens the Projects page once. With `setup`, at this project's clients."""
+
+    setup: bool = False
+
+    async def run(self, project: Project, caller: Caller) -> Json:
+        place = {"project": str(project.config.path)} if self.setup else {}
+        return {
+            "address": await anyio.to_thread.run_sync(partial(projects_link, project.state.home, **place))
+        }
 
 
 class SignOut(Method, method="console.sign_out"):

@@ -42,12 +42,12 @@ HEADERS = {
 }
 
 
-def routes() -> list[BaseRoute]:
+def routes(page: str = "index.html") -> list[BaseRoute]:
     """The page at `/`, and its assets under `/console/`."""
     return [
-        Route("/", _serve),
+        Route("/", lambda _: _serve(page)),
         Route("/console/catalog.js", _serve_catalog),
-        Route("/console/{name}", _serve),
+        Route("/console/{name}", lambda request: _serve(request.path_params["name"])),
     ]
 
 
@@ -65,8 +65,7 @@ def _by_code(language: str) -> dict[str, Entry]:
     }
 
 
-def _serve(request: Request) -> Response:
-    name = request.path_params.get("name", "index.html")
+def _serve(name: str) -> Response:
     # The name is compared with the folder's own list, and never joined to a path.
     for asset in files(f"{__package__}.console").iterdir():
         if asset.name == name and (content_type := CONTENT_TYPES.get(PurePath(name).suffix)):

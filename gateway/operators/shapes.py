@@ -233,6 +233,7 @@ class Project(TypedDict):
     version: str
     machine: str
     engine: Literal["sqlite", "postgresql"]
+    listed: bool
     history: dict[str, Any]
     journal_error: str | None
     journal_error_code: MessageCode | None

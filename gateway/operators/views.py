@@ -244,6 +244,7 @@ def status_view(
             "version": __version__,
             "machine": project.machine,
             "engine": gate.engine,
+            "listed": project.is_listed,
             "history": history_view(project.history),
             **with_code("journal_error", gate.journal_error),
         },

@@ -1,7 +1,7 @@
 """The gateway's HTTP doors, behind one check of `Host` and `Origin`."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from ..home.state import INSTANCE_HEADER, MISDIRECTED
 from ..journal.records import JournalEvent
 from ..monitoring.health import answer_health
 from ..operators import views
+from ..operators.access import LocalAccess
 from ..operators.alerts import needs_a_human
 from ..operators.coded import with_code
 from ..operators.server import OperatorEndpoint
@@ -21,6 +22,30 @@ from ..project import Project
 from ..protocol import web, wire
 from ..protocol.web import HttpError, HungUp, Receive, Scope, Send
 from ..system.addresses import is_loopback
+
+
+def is_welcome(scope: Scope, headers: dict[str, str], hosts: Iterable[str] = ()) -> bool:
+    """A web page elsewhere, even on another local port, must not reach the gateway through a browser."""
+    host, origin = headers.get("host", "").lower(), headers.get("origin")
+    scheme = "https" if scope["scheme"] in ("https", "wss") else "http"
+    if origin is not None and origin.lower() != f"{scheme}://{host}":
+        return False
+    if host.startswith("127.0.0.1:") and host[10:].isdecimal():
+        return True
+    try:
+        parts = urlsplit(f"//{host}")
+        name, _ = parts.hostname or "", parts.port
+    except ValueError:
+        return False
+    allowed = [each.lower() for each in hosts]
+    return (
+        parts.netloc == host and "@" not in host and (is_loopback(name) or name in allowed or host in allowed)
+    )
+
+
+def check_own_token(access: LocalAccess, headers: dict[str, str]) -> None:
+    if web.bearer_hash(headers) != access.local_hash:
+        raise HttpError(401, "The operator's token is missing or wrong.")
 
 
 class App:
@@ -33,7 +58,7 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = web.headers_of(scope), scope["path"].rstrip("/")
-        welcome = self._is_welcome(scope, headers)
+        welcome = is_welcome(scope, headers, self.project.config.project.allowed_hosts)
         meant_for_us = headers.get(INSTANCE_HEADER, self.instance) == self.instance
         if scope["type"] == "websocket":
             if welcome and meant_for_us and path == "/operator":
@@ -53,6 +78,9 @@ class App:
             elif (scope["method"], path) in (("GET", "/status"), ("POST", "/shutdown")):
                 check = scope["query_string"] == b"check"
                 await self._control(send, headers, stop=path == "/shutdown", check=check)
+            elif (scope["method"], path) == ("POST", "/ticket"):
+                check_own_token(self.operators.access, headers)
+                await web.respond(send, 200, {"code": self.operators.access.issue_own_code()})
             elif scope["method"] in ("GET", "HEAD") and path == "/health":
                 await answer_health(self.project, send)
             elif (scope["method"], path) == ("GET", "/metrics") and self.metrics:
@@ -64,31 +92,10 @@ class App:
         except HungUp:
             pass
 
-    def _is_welcome(self, scope: Scope, headers: dict[str, str]) -> bool:
-        """A web page elsewhere, even on another local port, must not reach the gateway through a browser."""
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
-        scheme = "https" if scope["scheme"] in ("https", "wss") else "http"
-        if origin is not None and origin.lower() != f"{scheme}://{host}":
-            return False
-        if host.startswith("127.0.0.1:") and host[10:].isdecimal():
-            return True
-        try:
-            parts = urlsplit(f"//{host}")
-            name, _ = parts.hostname or "", parts.port
-        except ValueError:
-            return False
-        allowed = [each.lower() for each in self.project.config.project.allowed_hosts]
-        return (
-            parts.netloc == host
-            and "@" not in host
-            and (is_loopback(name) or name in allowed or host in allowed)
-        )
-
     async def _control(self, send: Send, headers: dict[str, str], stop: bool, check: bool) -> None:
         """For `ecluse status` and `shutdown`. They decide nothing, so they need no passphrase."""
         project = self.project
-        if web.bearer_hash(headers) != self.operators.access.local_hash:
-            raise HttpError(401, "The operator's token is missing or wrong.")
+        check_own_token(self.operators.access, headers)
         if stop:
             project.stopping.set()
         elif check:
@@ -124,7 +131,9 @@ class App:
             from ..operators.desktop import notify
 
             language = views.language_of(project)
-            project.tasks.spawn(notify, views.call_view(change.call), language, self._open_states)
+            project.tasks.spawn(
+                notify, project.state, views.call_view(change.call), language, self._open_states
+            )
 
     def _open_states(self) -> dict[str, str]:
         return {call.id: call.state for call in self.project.lookups.status().open_calls}

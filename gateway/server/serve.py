@@ -2,14 +2,13 @@
 
 import asyncio
 import gc
-import json
 import logging
 import os
 import signal
 import socket
 import ssl
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
@@ -18,7 +17,7 @@ import anyio
 import uvicorn
 from filelock import FileLock, Timeout
 
-from ..config.model import Config
+from ..config.model import Config, Limits
 from ..core.message import Message
 from ..errors import EcluseError, os_cause
 from ..home.redaction import Scrubber
@@ -28,7 +27,7 @@ from ..monitoring.logs import start_logging
 from ..project import Project
 from ..system import sockets
 from ..system.addresses import is_loopback
-from ..system.files import remove, write_private
+from ..system.files import remove
 from ..text.printing import log_line
 from .http import http_protocol
 from .routes import App
@@ -56,7 +55,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     try:
         listener = sockets.listen(host, port, backlog=2048)
     except OSError as error:
@@ -66,14 +65,12 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _server(project: Project, app: App, tls: bool) -> _Server:
-    config = project.config
-    cert, key = config.project.tls_cert, config.project.tls_key
-    settings = uvicorn.Config(
+def web_settings(app: Any, limits: Callable[[], Limits], **tls: Any) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
-        http=http_protocol(lambda: project.config.limits.request_seconds),
+        http=http_protocol(lambda: limits().request_seconds),
         ws=Fragmenting,
-        ws_max_size=config.limits.request_bytes,
+        ws_max_size=limits().request_bytes,
         ws_ping_interval=None,  # An operator that is slow to read is not gone.
         ws_per_message_deflate=False,
         interface="asgi3",
@@ -85,6 +82,16 @@ def _server(project: Project, app: App, tls: bool) -> _Server:
         server_header=False,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=2,
+        **tls,
+    )
+
+
+def _server(project: Project, app: App, tls: bool) -> _Server:
+    config = project.config
+    cert, key = config.project.tls_cert, config.project.tls_key
+    settings = web_settings(
+        app,
+        lambda: project.config.limits,
         ssl_certfile=str(config.resolve(cert)) if tls and cert else None,
         ssl_keyfile=str(config.resolve(key)) if tls and key else None,
         ssl_keyfile_password="none",  # Or OpenSSL would ask on a terminal that may not be there.
@@ -133,7 +140,7 @@ async def _run(config: Config, state: StateFolder, listeners: dict[bool, socket.
             runtime = Runtime(
                 os.getpid(), host, port, str(config.path), config.limits.request_bytes, app.instance
             )
-            write_private(state.runtime_file, json.dumps(runtime._asdict()).encode())
+            state.announce(runtime)
             log_line(log.info, Message("serve.serving", id=config.project.id, url=runtime.mcp_url))
             if project.lookups.status().blocking:
                 log_line(log.warning, Message("serve.locked"))
@@ -151,27 +158,37 @@ def _first_cause(error: BaseException) -> BaseException:
     return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
-def serve(config: Config, state: StateFolder) -> None:
+@contextmanager
+def holding(state: StateFolder) -> Iterator[None]:
+    """One process at a time has a state, and what it announces there goes with it."""
     state.create()
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(state.lock, timeout=LOCK_SECONDS))
-        except Timeout:
-            other = state.runtime()
-            message = Message("serve.already", id=state.project_id)
-            if other:
-                message = Message("serve.already_as", id=state.project_id, pid=other.pid, config=other.config)
-            raise AlreadyRunning(message) from None
+    try:
+        lock = FileLock(state.lock, timeout=LOCK_SECONDS).acquire()
+    except Timeout:
+        other = state.runtime()
+        message = Message("serve.already", id=state.project_id)
+        if other:
+            message = Message("serve.already_as", id=state.project_id, pid=other.pid, config=other.config)
+        raise AlreadyRunning(message) from None
+    with lock:
         remove(state.runtime_file)
-        stack.callback(_withdraw, state)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                remove(state.runtime_file)
+
+
+def serve(config: Config, state: StateFolder) -> None:
+    with holding(state), ExitStack() as stack:
         # With TLS, this machine's own commands and bridges keep a plain door on loopback.
         host, port = config.project.address
         tls = bool(config.project.tls_cert)
         if not tls and not is_loopback(host):
             raise EcluseError(Message("serve.exposed", host=host))
-        listeners = {tls: stack.enter_context(_bind(host, port))}
+        listeners = {tls: stack.enter_context(bind(host, port))}
         if tls:
-            listeners[False] = stack.enter_context(_bind("127.0.0.1", 0))
+            listeners[False] = stack.enter_context(bind("127.0.0.1", 0))
         options: dict[str, Any] = {"use_uvloop": bool(find_spec("uvloop"))}
         if sys.platform == "win32":
             from ..system.windows_loop import new_loop
@@ -181,8 +198,3 @@ def serve(config: Config, state: StateFolder) -> None:
             anyio.run(_run, config, state, listeners, backend_options=options)
         except BaseExceptionGroup as group:
             raise _first_cause(group) from None
-
-
-def _withdraw(state: StateFolder) -> None:
-    with suppress(OSError):
-        remove(state.runtime_file)

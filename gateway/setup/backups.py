@@ -35,12 +35,12 @@ def digest(content: bytes | None) -> str:
     return hashlib.sha256(content or b"").hexdigest()
 
 
-def _record(state: StateFolder, client: str) -> Path:
+def record_of(state: StateFolder, client: str) -> Path:
     return state.folder / "clients" / f"{client}.json"
 
 
 def read_traces(state: StateFolder, client: str) -> dict[Path, Trace]:
-    path = _record(state, client)
+    path = record_of(state, client)
     try:
         traces = {
             Path(name): Trace(**told) for name, told in json.loads(read_if_present(path) or "{}").items()
@@ -75,9 +75,9 @@ def save_traces(state: StateFolder, client: str, traces: dict[Path, Trace]) -> N
     state.subfolder("clients")
     if traces:
         told = {str(path): asdict(trace) for path, trace in traces.items()}
-        write_private(_record(state, client), json.dumps(told, default=str).encode())
+        write_private(record_of(state, client), json.dumps(told, default=str).encode())
     else:
-        _record(state, client).unlink(missing_ok=True)
+        record_of(state, client).unlink(missing_ok=True)
 
 
 def back_up(state: StateFolder, client: str, file: Settings) -> str | None:
@@ -98,6 +98,25 @@ def traced(old: Trace | None, file: Settings, backup: str | None) -> Trace:
         return Trace(backup, digest(file.content()), file.steps, folders)
     written = digest(file.content()) if old.written == digest(file.original) else ""
     return Trace(old.backup, written, old.steps + file.steps, old.new_folders)
+
+
+def hand_over(
+    undone: dict[Path, Trace], contents: list[tuple[Settings, bytes | None]], other: StateFolder, client: str
+) -> None:
+    """A project that was connected later, to the same files, is now the one to give them back."""
+    with suppress(EcluseError, OSError):
+        traces = read_traces(other, client)
+        for file, content in contents:
+            first, later = undone.get(file.path), traces.get(file.path)
+            if (
+                first
+                and later
+                and later.backup
+                and digest(read_if_present(Path(later.backup))) == first.written
+            ):
+                later.backup, later.new_folders = first.backup, first.new_folders
+                later.written = digest(content) if later.written == digest(file.original) else ""
+                save_traces(other, client, traces)
 
 
 def write_all(contents: list[tuple[Settings, bytes | None]]) -> None:

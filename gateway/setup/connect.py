@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ..core.message import Message, sentences, verbatim
 from ..core.rules import Grant
 from ..errors import EcluseError
 from ..home.environment import remember_client, remember_terminal
-from ..home.vault import REFERENCE
+from ..home.vault import REFERENCE, Vault
 from . import entries, spelling
 from .backups import back_up, follow_move, read_traces, save_traces, traced, write_all
 from .carry import Carrier
@@ -24,7 +24,7 @@ from .entries import CLAUDE_RULE, MARGIN_SECONDS, SERVER_NAME, gateway_options, 
 from .findings import ALLOW_RULES, Findings, too_many_tools
 from .plan import Plan, end_tokens_of_removed_agents, reload_gateway
 from .settings import Settings
-from .trial import Trial
+from .trial import Trial, try_connections
 
 DAY_SECONDS = 86400
 
@@ -40,12 +40,32 @@ def plan_connect(findings: Findings, wishes: Wishes, trials: Mapping[str, Trial]
     return _Connecting(findings, wishes, trials).make_plan()
 
 
+def switches_prompt_off(findings: Findings, ask: Callable[[Message], bool]) -> bool:
+    """Whether the client's own prompt goes, when no option says."""
+    if findings.gateways:
+        return findings.prompt_is_off()
+    if findings.effective.needs_own_prompt():
+        return False
+    client = findings.client
+    return bool(client.own_prompt) or ask(Message("setup.ask_prompt_off", client=client.title))
+
+
+def plan_after_trials(plan: Plan, findings: Callable[[], Findings], wishes: Wishes) -> Plan:
+    """The plan again, now that its servers have been started. One that fails stays direct."""
+    if not plan.to_try:
+        return plan
+    found = findings()
+    trials = try_connections(found.config, Vault(found.state), dict.fromkeys(plan.to_try))
+    return plan_connect(findings(), wishes, trials)
+
+
 class _Connecting:
     def __init__(self, findings: Findings, wishes: Wishes, trials: Mapping[str, Trial]) -> None:
         self.findings, self.wishes, self.trials = findings, wishes, trials
         self.client, self.config = findings.client, findings.config
         self.layout, self.files = findings.layout, findings.files
-        self.plan = Plan(apply=self._apply)
+        commands = [Message("setup.to_disconnect", name=self.client.name), Message("setup.open_console")]
+        self.plan = Plan(apply=self._apply, commands=commands)
         self.covered = [
             (server, match)
             for server, match in findings.direct
@@ -294,11 +314,11 @@ class _Connecting:
             raise
         remember_terminal(state)
         remember_client(state, self.agent_name)
-        told = [Message("setup.connected", client=self.client.title, name=name)]
+        told = [Message("setup.connected", client=self.client.title)]
         if any(file.original is not None for file in changed):
             told.append(Message("setup.backups", folder=str(state.folder / "backups")))
         told += reload_gateway(state, self.config, self.files[self.config.path])
-        return [*told, self.client.then, Message("setup.open_console")]
+        return [*told, self.client.then]
 
 
 def _could_ask(connection: dict[str, object]) -> bool:

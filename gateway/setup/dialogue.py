@@ -39,6 +39,10 @@ class Dialogue:
             if is_yes(answer) or answer in NO:
                 return is_yes(answer)
 
+    def confirm(self, suggested: bool) -> None:
+        if not self._yes and not self._ask(Message("setup.ask_change"), suggested):
+            raise EcluseError(Message("setup.nothing_changed"))
+
     def agree(self, make: Callable[[], Plan], nothing: Message, ask: bool = True) -> Plan | None:
         """The plan, if it changes something and the user wants it."""
         plan = make()
@@ -48,8 +52,7 @@ class Dialogue:
             return None
         if self._yes or not ask:
             return plan
-        if not self._ask(Message("setup.ask_change"), suggested=True):
-            raise EcluseError(Message("setup.nothing_changed"))
+        self.confirm(suggested=True)
         # A running client may have saved its settings while the user was reading.
         if (fresh := make()).changes != plan.changes:
             raise EcluseError(Message("setup.changed_meanwhile"))
@@ -72,7 +75,7 @@ class Dialogue:
             say(Message("setup.note", note=note))
 
     def apply(self, plan: Plan, nothing: Message) -> None:
-        told = plan.apply() if plan.changes else [nothing]
+        told = plan.apply() + plan.commands if plan.changes else [nothing]
         print()
         for line in told:
             say(line)

@@ -6,11 +6,12 @@ from pathlib import Path
 from ..config.load import load_config
 from ..core.message import Message
 from ..errors import EcluseError
-from ..home.state import NoConfigError, StateFolder, find_config, locate
-from .backups import Trace, back_up, digest, follow_move, read_traces, save_traces, write_all
+from ..home.state import NoConfigError, StateFolder, find_config, locate, project_states
+from .backups import Trace, back_up, digest, follow_move, hand_over, read_traces, save_traces, write_all
 from .clients.client import Client
 from .clients.layout import Layout, Place
 from .entries import SERVER_NAME, gateway_options, names_config, remove_hooks, serves
+from .known import connected_to
 from .plan import Plan
 from .settings import Files, Settings, read_if_present
 
@@ -57,13 +58,7 @@ def _gateways(client: Client, root: Path) -> list[tuple[Place, dict[str, str]]]:
 
 def _recorder(client: Client, config: Path, home: Path) -> StateFolder | None:
     """The state whose record says that it connected the client to this config."""
-    for folder in sorted(home.glob("*/")):
-        state = StateFolder(home, folder.name)
-        with suppress(EcluseError):
-            steps = [step for trace in read_traces(state, client.name).values() for step in trace.steps]
-            if any(names_config(gateway_options(step.after), config) for step in steps):
-                return state
-    return None
+    return next((state for state in project_states(home) if config in connected_to(state, client)), None)
 
 
 def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder) -> Plan:
@@ -89,6 +84,10 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder
             plan.changes.pop(path, None)
     if plan.changes and not traces:
         plan.notes.append(Message("setup.no_record"))
+    others = [each for each in project_states(state.home) if each.folder != state.folder]
+    if any(_is_back_everywhere(lines, path, layout) for path, lines in plan.changes.items()):
+        for folder in (each.parent for other in others for each in connected_to(other, client)):
+            plan.note(Message("setup.direct_in_other_project", client=client.title, folder=str(folder)))
 
     def apply() -> list[Message]:
         client.check_closed()
@@ -99,10 +98,17 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder
             with suppress(OSError):
                 Path(folder).rmdir()
         save_traces(state, client.name, {})
+        for other in others:
+            hand_over(traces, contents, other, client.name)
         return [Message("setup.disconnected", client=client.title)]
 
     plan.apply = apply
     return plan
+
+
+def _is_back_everywhere(lines: list[Message], path: Path, layout: Layout) -> bool:
+    is_the_users = any(place.path == path and place.scope == "user" for place in layout.places)
+    return is_the_users and any(line.code == "setup.puts_back" for line in lines)
 
 
 def _take_out_gateway(file: Settings, client: Client, layout: Layout, config: Path) -> list[Message]:

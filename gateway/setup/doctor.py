@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -34,9 +34,11 @@ STARTING_SECONDS = 45
 QUOTED_CHARACTERS = 300
 AGAIN = Message("doctor.again")
 CONFIG, GATEWAY = Message("doctor.config"), Message("doctor.gateway")
+# Takes the config and the home.
+SignIn = Callable[[Path, Path], Operator]
 
 
-def examine(given: Path | None, home: Path, start: bool) -> Iterator[Diagnosis]:
+def examine(given: Path | None, home: Path, start: bool, sign_in: SignIn = connected) -> Iterator[Diagnosis]:
     try:
         config = load_config(find_config(given))
         state = locate(config.path, home)
@@ -57,7 +59,7 @@ def examine(given: Path | None, home: Path, start: bool) -> Iterator[Diagnosis]:
             faulty |= {name} if finding.level == "problem" else set()
             yield finding
     tools: dict[str, list[str]] = {}
-    yield from _live(config, state, start, faulty, tools)
+    yield from _live(config, state, start, faulty, tools, sign_in)
     yield from examine_clients(config, state, tools)
 
 
@@ -131,7 +133,12 @@ def _login(name: str, connection: Connection, vault: Vault) -> Iterator[Diagnosi
 
 
 def _live(
-    config: Config, state: StateFolder, start: bool, faulty: set[str], tools: dict[str, list[str]]
+    config: Config,
+    state: StateFolder,
+    start: bool,
+    faulty: set[str],
+    tools: dict[str, list[str]],
+    sign_in: SignIn,
 ) -> Iterator[Diagnosis]:
     """Fills `tools` with each connection's, by the names that agents see."""
     running = state.running()
@@ -145,7 +152,7 @@ def _live(
                 ensure_running(config.path, state)
                 cleanup.callback(stop, state)
             advice = AGAIN
-            operator = cleanup.enter_context(connected(config.path, state.home))
+            operator = cleanup.enter_context(sign_in(config.path, state.home))
             status = _settled(operator)
             operator.check_connections(wait=True)
             if running:

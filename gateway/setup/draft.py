@@ -1,6 +1,5 @@
 """An ecluse.toml in the making, with the secrets and logins that go to its state once it is written."""
 
-import os
 from collections.abc import Container
 from itertools import count
 from pathlib import Path
@@ -17,16 +16,13 @@ from ..home.environment import remember_terminal
 from ..home.secrets import SECRET_NAME
 from ..home.state import StateFolder, locate
 from ..home.vault import NAME, Vault, unescape, variable_name
-from ..system.files import write_private
 from ..text.catalog import render
 from ..text.words import plain_spaces
 from ..upstream.oauth import Login
 from .backups import back_up, write_all
 from .plan import Plan, end_tokens_of_removed_agents, reload_gateway, secret_reader
-from .settings import Settings, read_if_present
+from .settings import Settings
 
-# Says which file a state was made for, so that deleting the file and starting again keeps the lock.
-ORIGIN = "origin"
 COMMENTED_KEYS = "id root listen language confirm confirm_risky connections read_only mode wait_seconds"
 
 
@@ -39,7 +35,7 @@ def _new_state(path: Path, home: Path) -> StateFolder:
     name = plain_name(path.parent.name)
     taken = set()
     for folder in home.iterdir() if home.is_dir() else ():
-        if read_if_present(folder / ORIGIN) != os.fsencode(path):
+        if StateFolder(home, folder.name).origin() != path:
             taken.add(folder.name.lower())
     return StateFolder(home, unique(name if PROJECT_ID.fullmatch(name) else "project", taken, "-"))
 
@@ -115,8 +111,7 @@ class Draft:
 
     def write(self) -> list[Message]:
         content = self.file.content()
-        self.state.create()
-        write_private(self.state.folder / ORIGIN, os.fsencode(self.file.path))
+        self.state.note_origin(self.file.path)
         remember_terminal(self.state)
         places = {name: self.vault.set(name, value) for name, value in self.secrets.items()}
         for login in self.logins:

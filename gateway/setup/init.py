@@ -10,6 +10,7 @@ from ..core.message import Message, sentences, verbatim
 from ..core.rules import strictest
 from ..errors import EcluseError
 from ..home.holdings import holds_an_island
+from ..home.state import StateFolder
 from ..protocol.names import plain
 from .carry import Carrier
 from .clients import CLIENTS
@@ -61,6 +62,8 @@ class Choices:
     """Whether an editor may be asked which project it has open."""
     editors: dict[str, Trial] = field(default_factory=dict)
     """Their answers, since a plan is made again after the user's yes."""
+    may_copy: Callable[[StateFolder], bool] = lambda state: True
+    """Whether another project's connections and secrets may be offered."""
 
 
 @dataclass
@@ -106,7 +109,7 @@ class _Gathering:
             self.plan.note(Message("setup.no_server_read" if self.has_unread_files else "setup.no_server"))
         for client, access in self.clients.items():
             self._give_agent(client, access)
-        self.plan.apply = self._apply
+        self.plan.apply, self.plan.commands = draft.write, self._next_commands()
         return self.plan
 
     def _read_clients(self) -> None:
@@ -138,7 +141,7 @@ class _Gathering:
         for other in other_projects(
             draft.file.path, draft.state.home, [a.found for a in self.clients.values()]
         ):
-            if not (names := tuple(other.new_connections(draft))):
+            if not choices.may_copy(other.state) or not (names := tuple(other.new_connections(draft))):
                 continue
             folder = str(other.config.path.parent)
             if choices.copy or choices.ask(Message("setup.ask_copy", folder=folder, names=names), True, True):
@@ -296,12 +299,11 @@ class _Gathering:
             file.set(keys, [*listed, *new])
             self.draft.show(Message("setup.profile_gets", profile=profile, connections=tuple(new)))
 
-    def _apply(self) -> list[Message]:
-        told = self.draft.write()
+    def _next_commands(self) -> list[Message]:
         steps = [f"ecluse secret set {name}" for name in self.draft.missing]
         steps += [f"ecluse connect {client.name}" for client in self.clients] or ["ecluse connect CLIENT"]
         listed = (verbatim(f"  {step}") for step in [*steps, "ecluse doctor"])
-        return [*told, Message("setup.next"), *listed, Message("setup.open_console")]
+        return [Message("setup.next"), *listed, Message("setup.open_console")]
 
 
 def _listed(profile: Profile) -> Message | tuple[str, ...]:

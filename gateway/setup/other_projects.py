@@ -11,16 +11,16 @@ from ..config.load import load_config
 from ..config.model import Agent
 from ..core.message import Message
 from ..errors import EcluseError
-from ..home.state import StateFolder, locate
+from ..home.state import locate
 from ..home.vault import REFERENCE, Vault
 from ..upstream.oauth import Login
 from .clients.client import Client
-from .draft import ORIGIN, Draft
+from .draft import Draft
 from .entries import gateway_options
 from .findings import Findings
+from .known import known_projects
 from .recognise import find_connection
 from .servers import ClientServers
-from .settings import read_if_present
 
 
 class OtherProject:
@@ -123,11 +123,8 @@ def other_projects(own: Path, home: Path, clients: Iterable[ClientServers]) -> I
     for options in (gateway_options(entry) or {} for found in clients for _, _, entry in found.gateways):
         if "config" in options:
             homes.setdefault(Path(options["config"]), Path(options.get("home", home)))
-    for folder in sorted(home.glob("*/")):
-        if origin := read_if_present(folder / ORIGIN):
-            homes.setdefault(Path(os.fsdecode(origin)), home)
-        elif runtime := StateFolder(home, folder.name).runtime():
-            homes.setdefault(Path(runtime.config), home)
+    for path in known_projects(home):
+        homes.setdefault(path, home)
     for path, its_home in homes.items():
         if path != own and os.path.isfile(path):
             with suppress(EcluseError):  # Its own `doctor` says what is wrong with it.

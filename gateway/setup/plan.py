@@ -26,6 +26,8 @@ class Plan:
     """Makes the change, and returns what to tell the user next."""
     to_try: list[str] = field(default_factory=list)
     """The connections to start first."""
+    commands: list[Message] = field(default_factory=list)
+    """What to type next, for who is in a terminal."""
 
     def add(self, path: Path, line: Message) -> None:
         self.changes.setdefault(path, []).append(line)

@@ -20,8 +20,11 @@ DESKTOP_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "
 def launcher() -> list[str]:
     """This very installation, by its full path: clients do not share the user's PATH."""
     name = "ecluse.exe" if sys.platform == "win32" else "ecluse"
-    for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")):
-        script = Path(sysconfig.get_path("scripts", scheme)) / name
+    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+    folders = [Path(sysconfig.get_path("scripts", scheme)) for scheme in schemes]
+    if Path(sys.prefix).parent.name == "versions":  # The installer's command outlives each version.
+        folders.insert(0, Path(sys.prefix).parents[1] / "bin")
+    for script in (folder / name for folder in folders):
         if script.is_file():
             return [str(script)]
     # Without -P, a file that an agent writes in the working folder could stand in for a module.

@@ -20,7 +20,7 @@ from ..operators.client import DisconnectedError, Operator, OperatorError
 from ..operators.shapes import Call, Event, Status, has_job_at_risk, is_done_after_all
 from ..text.words import message_in, operator_name
 from . import prompts
-from .browser import open_console
+from .browser import console_address, open_console
 from .cards import card, decision_of
 from .evidence import findings
 from .health import trouble
@@ -342,7 +342,7 @@ class Watch:
         shown = self._shown
         try:
             if key == "o":
-                open_console(self.operator, self._words)
+                open_console(console_address(self.operator), self._words)
             elif key == "s":
                 self.operator.stop()
             elif key == "g":

@@ -42,6 +42,11 @@ def judge(root, guard):
     "script",
     [
         "ecluse approve k3v9",
+        "ecluse open --projects --print",
+        "ecluse serve --projects",
+        "sudo -u zoe ecluse uninstall --yes",
+        "C:/Users/Zoe/AppData/Local/Programs/Ecluse/bin/ecluse-projects.exe",
+        "start Ecluse-Uninstall.exe /S",
         "ECLUSE.EXE Resume",
         "ecluse restore k3v9 --force",
         "uvx --from ./ecluse ecluse restore k3v9",

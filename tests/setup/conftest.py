@@ -1,6 +1,6 @@
 import pytest
 
-from ecluse.setup import init, trial
+from ecluse.setup import connect, init, trial
 from support.connecting import with_project  # noqa: F401
 from support.creator import creator, user_home  # noqa: F401
 
@@ -13,12 +13,12 @@ def no_real_server(monkeypatch):
         return {name: trial.Trial(None, {}) for name in names}
 
     real = trial.try_connections
-    for module in (trial, init):
+    for module in (connect, init):
         monkeypatch.setattr(module, "try_connections", all_work)
     return real
 
 
 @pytest.fixture
 def real_trials(no_real_server, monkeypatch):
-    for module in (trial, init):
+    for module in (connect, init):
         monkeypatch.setattr(module, "try_connections", no_real_server)

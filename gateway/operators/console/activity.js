@@ -24,12 +24,13 @@ import { icon } from "./icons.js";
 import { inspectButton } from "./inspection.js";
 import { hasSetback, jobName, jobsPart } from "./jobs.js";
 import { sentence, t } from "./language.js";
+import { isOnline } from "./link.js";
 import { noteField, rejection } from "./note.js";
 import { keepPlace } from "./place.js";
 import { restoreNotice, wayBack } from "./restore.js";
 import { claim, risks, scriptOf } from "./risks.js";
 import { respond } from "./screen.js";
-import { detailsOf, isFiltered, isOnline, onCall, onChange, setQuery, store } from "./store.js";
+import { detailsOf, isFiltered, onCall, onChange, setQuery, store } from "./store.js";
 import { firstNames, historyNotice, timeline } from "./timeline.js";
 import { answerPart, argumentsPart, diff, gist, lasting, part, prose } from "./values.js";
 

@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { named, t } from "./language.js";
+import { isOnline } from "./link.js";
 import { respond } from "./screen.js";
-import { isOnline, setQuery, store } from "./store.js";
+import { setQuery, store } from "./store.js";
 
 const MODES = ["agent", "ask", "plan"];
 const TONES = new Map([

@@ -6,9 +6,10 @@ import { removes } from "./evidence.js";
 import { spellOut } from "./hidden.js";
 import { jobAtRisk } from "./jobs.js";
 import { sentence, t } from "./language.js";
+import { link } from "./link.js";
 import { recall } from "./saved.js";
 import { redraw } from "./screen.js";
-import { SETBACKS, heldCalls, heldCount, link, lockingCalls, mayNotify, onCall, onChange, store } from "./store.js";
+import { SETBACKS, heldCalls, heldCount, lockingCalls, mayNotify, onCall, onChange, store } from "./store.js";
 
 const FALLING = [587, 466, 392];
 const TUNES = { held: [660, 880], unknown: FALLING, done_after_all: FALLING }; // hertz

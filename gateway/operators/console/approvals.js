@@ -7,10 +7,11 @@ import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { priceLine } from "./jobs.js";
 import { knows, t } from "./language.js";
+import { isOnline } from "./link.js";
 import { noteField, rejection } from "./note.js";
 import { claim, risks, scriptOf } from "./risks.js";
 import { redraw, respond } from "./screen.js";
-import { detailsOf, heldCalls, heldCount, isOnline, onCall, showHeld, store } from "./store.js";
+import { detailsOf, heldCalls, heldCount, onCall, showHeld, store } from "./store.js";
 import { argumentsPart, diff, lasting, part } from "./values.js";
 
 const BATCH = 20;

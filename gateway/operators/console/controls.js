@@ -4,8 +4,8 @@ import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { knows, languageOf, named, sentence, t } from "./language.js";
+import { isOnline, link } from "./link.js";
 import { redraw, respond } from "./screen.js";
-import { isOnline, link, refreshStatus } from "./store.js";
 
 const TOAST_MS = 6000;
 const MAX_TOASTS = 3;
@@ -125,7 +125,7 @@ export async function act(method, params = {}, explain = errorText) {
     return null;
   } finally {
     busy.delete(key);
-    refreshStatus({ now: true });
+    link.acted();
     respond();
   }
 }

@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { Form, confirmed } from "./form.js";
 import { icon } from "./icons.js";
 import { sentence, t } from "./language.js";
+import { isOnline } from "./link.js";
 import { respond } from "./screen.js";
-import { isOnline, refreshSheet, store } from "./store.js";
+import { refreshSheet, store } from "./store.js";
 
 const retrying = new Set();
 

@@ -1,6 +1,7 @@
 // What the operator has typed and not yet sent, by call. It outlasts a reload, but not the tab or a sign-out.
 
-import { link, onChange } from "./store.js";
+import { link } from "./link.js";
+import { onChange } from "./store.js";
 
 export class Drafts extends Map {
   #key;

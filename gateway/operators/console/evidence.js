@@ -5,9 +5,10 @@ import { h } from "./dom.js";
 import { spellOut } from "./hidden.js";
 import { icon } from "./icons.js";
 import { fullTime, knows, sentence, shortTime, t } from "./language.js";
+import { isOnline } from "./link.js";
 import { bringBack } from "./restore.js";
 import { respond } from "./screen.js";
-import { isOnline, outdate } from "./store.js";
+import { outdate } from "./store.js";
 import { lasting, names, picture } from "./values.js";
 
 const KINDS = ["removed", "added", "changed"];

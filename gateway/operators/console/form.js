@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { Drafts } from "./drafts.js";
 import { harmless } from "./guard.js";
 import { sentence, t } from "./language.js";
+import { isOnline, link } from "./link.js";
 import { respond } from "./screen.js";
-import { catchUpWithSettings, isOnline, link, onChange, store } from "./store.js";
+import { catchUpWithSettings, onChange, store } from "./store.js";
 
 const SAYS_WHY = ["config", "config_changed", "invalid_setting", "review_required", "unauthorized"];
 

@@ -20,6 +20,7 @@ const PATHS = {
   eye: "M2 10q3-5.5 8-5.5t8 5.5q-3 5.5-8 5.5T2 10zM10 8a2 2 0 1 0 0 4a2 2 0 0 0 0-4z",
   failed: `${RING}M7.5 7.5l5 5M12.5 7.5l-5 5`,
   file: "M5 2.5h6.5L15.5 6.5v11H5zM11 2.5V7h4.5",
+  folder: "M2.5 4.5h5l2 2h8v9h-15z",
   globe: `${RING}M2.5 10h15M10 2.5q-6 7.5 0 15q6-7.5 0-15`,
   info: `${RING}M10 9.5v4M10 6.5v.1`,
   lock: "M4.5 9h11v8h-11zM7 9V6a3 3 0 0 1 6 0v3M10 12v2",

@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { dayTime, number, sentence, shortTime, t } from "./language.js";
+import { isOnline, link } from "./link.js";
 import { redraw, respond } from "./screen.js";
-import { isOnline, link, onCall, onChange, paced, store, unlessCut } from "./store.js";
+import { onCall, onChange, paced, store, unlessCut } from "./store.js";
 import { lasting, picture } from "./values.js";
 
 const PAGE_SIZE = 24;

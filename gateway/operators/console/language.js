@@ -36,7 +36,10 @@ export const knows = (key) => inCatalog(key) || inCatalog(`page.${key}`);
 /** A sentence of the operator protocol: the code beside the field if it is known, else its English. */
 export const sentence = (record, field) => translated(record[field], record[`${field}_code`]);
 
-/** The same, for a field that is a list. */
+/** A sentence that came as its code alone. */
+export const said = (coded) => render(coded, current, undefined, quoted);
+
+/** Those of a field that is a list. */
 export const sentences = (record, field) =>
   record[field].map((english, index) => translated(english, record[`${field}_code`]?.[index]));
 

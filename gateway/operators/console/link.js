@@ -19,7 +19,7 @@ export class GatewayError extends Error {
 
 const cutError = () => new GatewayError({ message: "", data: { reason: "disconnected" } });
 
-export class Link {
+class Link {
   /** `connecting`, `online`, `offline`, `signed_out` or `passphrase`. */
   phase = "connecting";
   /** Why the last login failed, if it did. */
@@ -39,8 +39,8 @@ export class Link {
   #retry = null;
   #watchdog = null;
 
-  /** `listener` has `greeting()`, `welcomed(status)`, `event(event)` and `phaseChanged()`. */
-  constructor(listener) {
+  /** `listener` has `greeting()`, `welcomed(status)`, `event(event)`, `acted()` and `phaseChanged()`. */
+  listen(listener) {
     this.#listener = listener;
   }
 
@@ -53,6 +53,16 @@ export class Link {
   givePassphrase(passphrase) {
     this.#passphrase = passphrase;
     this.signIn(this.#offered);
+  }
+
+  /** For what needs another passphrase than the one that was given. */
+  askPassphrase() {
+    this.#refused({ reason: "passphrase_required" });
+  }
+
+  /** After an action, whatever came of it. */
+  acted() {
+    this.#listener.acted();
   }
 
   async signOut() {
@@ -189,3 +199,6 @@ export class Link {
     this.#listener.phaseChanged();
   }
 }
+
+export const link = new Link();
+export const isOnline = () => link.phase === "online";

@@ -7,6 +7,7 @@ import { approvals } from "./approvals.js";
 import { connections } from "./connections.js";
 import { aside, button, chip, notice, toastList } from "./controls.js";
 import { h } from "./dom.js";
+import { projectsButton } from "./elsewhere.js";
 import { harmless } from "./guard.js";
 import { needsCare } from "./health.js";
 import { icon } from "./icons.js";
@@ -15,14 +16,16 @@ import { models, showModels } from "./jobs.js";
 import { chooseLanguage, t } from "./language.js";
 import { lock } from "./lock.js";
 import { keepPlace, returnToPlace, savePlace } from "./place.js";
+import { languageSwitch, theme } from "./preferences.js";
+import { isOnline, link } from "./link.js";
 import { fileNotice } from "./review.js";
 import { rights } from "./rights.js";
 import { recall } from "./saved.js";
-import { mount, redraw, respond } from "./screen.js";
-import { alertsOffer, languageSwitch, settings, theme } from "./settings.js";
-import { heldCount, isOnline, link, lockingCalls, onChange, showConnection, store } from "./store.js";
+import { lookFor, mount, redraw, respond } from "./screen.js";
+import { alertsOffer, settings } from "./settings.js";
+import { heldCount, lockingCalls, onChange, showConnection, store } from "./store.js";
 import { showSummary, summary } from "./summary.js";
-import { welcome } from "./welcome.js";
+import { takeFragment, welcome } from "./welcome.js";
 
 const VIEWS = { activity: () => [agents(), activity()], summary, models, connections, agents: rights };
 
@@ -87,6 +90,7 @@ function bar() {
         h("img", { src: "/console/icon.svg", alt: "" }),
         h("h1", null, "Écluse"),
         h("span.project", null, store.project.id),
+        projectsButton(),
       ),
       navigation(),
       h("div.waiting", null, shortcut()),
@@ -137,10 +141,10 @@ function page() {
   ];
 }
 
-/** `ecluse open` passes a one-time code after the #, which no server sees. It leaves the address at once. */
+/** A notification's link names its call, whose card gets the focus once it is on the page. */
 function takeCode() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("code");
-  if (location.hash) history.replaceState(history.state, "", location.pathname);
+  const { code, call } = takeFragment();
+  if (call) lookFor(`[data-call="${CSS.escape(call)}"]`);
   return code ? { code } : null;
 }
 

@@ -8,8 +8,9 @@ import { write } from "./exact.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { sentence, sentences, shortTime, t } from "./language.js";
+import { link } from "./link.js";
 import { redraw, respond } from "./screen.js";
-import { link, onCall, onChange, store } from "./store.js";
+import { onCall, onChange, store } from "./store.js";
 
 const ENDED = ["succeeded", "failed", "unknown"];
 /** The refusals that mean that there is more to lose, or to see to, than the operator was shown. */

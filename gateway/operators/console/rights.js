@@ -4,6 +4,7 @@ import { agentsOf, connectionLabel, readOnlyChip } from "./access.js";
 import { button, chip, command } from "./controls.js";
 import { h } from "./dom.js";
 import { Form, change, confirmed, dropDraft, freeName, group, isUnsaved, nameFault } from "./form.js";
+import { setupButton } from "./elsewhere.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { t } from "./language.js";
@@ -203,6 +204,7 @@ export function rights() {
         "div.controls",
         null,
         store.isLocal && command("plain.small", t("settings.add_agent"), add, "plus"),
+        setupButton(),
         reloadButton(),
       ),
       store.isLocal && unusedProfiles(),

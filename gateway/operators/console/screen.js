@@ -11,6 +11,7 @@ let root, page;
 let timer = null;
 let pressed = null;
 let focusWanted = null;
+let sought = null;
 let covered = 0;
 
 export function mount(element, view) {
@@ -45,6 +46,22 @@ export function respond(focus = null) {
   queueMicrotask(draw);
 }
 
+/** Goes to the first element that matches, once there is one, unless the operator has scrolled meanwhile. */
+export function lookFor(selector) {
+  sought = selector;
+  addEventListener("wheel", () => (sought = null), { once: true });
+  redraw();
+}
+
+function goToSought() {
+  const found = sought && root.querySelector(sought);
+  if (!found) return;
+  sought = null;
+  found.tabIndex = -1;
+  found.focus({ preventScroll: true });
+  found.scrollIntoView({ block: "start", behavior: "instant" });
+}
+
 function draw() {
   clearTimeout(timer);
   timer = null;
@@ -61,6 +78,7 @@ function draw() {
       havens.find((node) => node.isConnected)?.focus({ preventScroll: true });
     }
     focusWanted = null;
+    goToSought();
   });
 }
 

@@ -5,27 +5,11 @@ import { button, closeButton, operatorName, segments } from "./controls.js";
 import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
-import { language, t } from "./language.js";
-import { recall, remember } from "./saved.js";
-import { respond } from "./screen.js";
-import { link, store } from "./store.js";
-
-const THEMES = ["system", "light", "dark"];
-
-export const theme = () => THEMES.find((name) => name === recall("theme")) ?? "system";
-
-function prefer(name, value) {
-  remember(name, value);
-  respond();
-}
-
-export function languageSwitch() {
-  const choices = [
-    ["fr", "FR", "Français"],
-    ["en", "EN", "English"],
-  ];
-  return segments(t("settings.language"), choices, language(), (chosen) => prefer("language", chosen), harmless);
-}
+import { t } from "./language.js";
+import { link } from "./link.js";
+import { prefer, theme, THEMES } from "./preferences.js";
+import { recall } from "./saved.js";
+import { store } from "./store.js";
 
 /** Shown until it is answered: a browser plays no sound and shows no notification before a click. */
 export function alertsOffer() {

@@ -1,7 +1,7 @@
 // What the console knows of the project. Open calls follow the events one by one. Everything else is
 // asked for again when an event makes it stale, so the page holds one screenful however long the history.
 
-import { Link } from "./link.js";
+import { isOnline, link } from "./link.js";
 import { redraw } from "./screen.js";
 
 export const PAGE_SIZE = 50;
@@ -48,7 +48,6 @@ let openLimit = OPEN_AT_ONCE;
 let [profilesAreShown, profilesAreFresh] = [false, false];
 
 export const mayNotify = () => globalThis.Notification?.permission === "granted";
-export const isOnline = () => link.phase === "online";
 export const heldCalls = () => [...store.open.values()].filter((call) => call.state === "awaiting_approval");
 export const heldCount = () => heldCalls().length + store.heldBehind;
 export const lockingCalls = () => [...store.open.values()].filter((call) => call.state === "unknown");
@@ -58,7 +57,7 @@ export const onCall = (listener) => callListeners.push(listener);
 /** `listener()` runs at once after a change, even in a background tab, where drawing is put off. */
 export const onChange = (listener) => changeListeners.push(listener);
 
-export const link = new Link({
+link.listen({
   greeting: () => ({
     alerts: mayNotify(),
     open_limit: openLimit,
@@ -100,6 +99,8 @@ export const link = new Link({
     refreshStatus();
     changed();
   },
+
+  acted: () => refreshStatus({ now: true }),
 
   phaseChanged() {
     if (link.phase === "signed_out") forget();

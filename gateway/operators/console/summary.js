@@ -7,8 +7,9 @@ import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { icon } from "./icons.js";
 import { dayTime, sentence, t } from "./language.js";
+import { isOnline } from "./link.js";
 import { keepPlace } from "./place.js";
-import { isOnline, store } from "./store.js";
+import { store } from "./store.js";
 
 const HOUR = 3600;
 const FILTERS = {

@@ -4,8 +4,8 @@ import { button, notice } from "./controls.js";
 import { h } from "./dom.js";
 import { harmless } from "./guard.js";
 import { t } from "./language.js";
-import { languageSwitch } from "./settings.js";
-import { link } from "./store.js";
+import { languageSwitch } from "./preferences.js";
+import { link } from "./link.js";
 
 /** The secret stays in its field until it is sent. The field has no name, so no form could put it in a URL. */
 function secretForm(name, submit) {
@@ -28,25 +28,35 @@ function secretForm(name, submit) {
   );
 }
 
-function content() {
+/** How to sign in to a project's console. */
+function ways() {
+  const form = secretForm("token", (pasted) => link.signIn({ token: pasted.trim() }));
+  const command = h("pre.command", null, "ecluse open");
+  return [h("p", null, t("welcome.run")), command, h("p.or", null, t("welcome.or")), form];
+}
+
+function content({ signedOut = ways(), locked = t("welcome.protected") }) {
   const refusal =
     link.refusal && h("div", { role: "alert" }, notice("wait", "info", h("p", null, t(`welcome.${link.refusal}`))));
   if (link.phase === "passphrase") {
     return [
-      h("p", null, t("welcome.protected")),
+      h("p", null, locked),
       refusal,
       secretForm("passphrase", (typed) => link.givePassphrase(typed)),
     ];
   }
-  if (link.phase === "signed_out") {
-    const command = h("pre.command", null, "ecluse open");
-    const form = secretForm("token", (pasted) => link.signIn({ token: pasted.trim() }));
-    return [refusal, h("p", null, t("welcome.run")), command, h("p.or", null, t("welcome.or")), form];
-  }
+  if (link.phase === "signed_out") return [refusal, signedOut];
   return h("p.muted", { role: "status" }, t(link.phase === "offline" ? "link.lost" : "link.connecting"));
 }
 
-export function welcome() {
+/** A one-time code comes after the #, which no server sees, with the place to go. It leaves the address at once. */
+export function takeFragment() {
+  const given = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  if (location.hash) history.replaceState(history.state, "", location.pathname);
+  return given;
+}
+
+export function welcome(words = {}) {
   return h(
     "main.welcome",
     { key: "welcome" },
@@ -54,7 +64,7 @@ export function welcome() {
       "div.stack",
       { tabindex: -1 },
       h("header", null, h("img", { src: "/console/icon.svg", alt: "" }), h("h1", null, "Écluse"), languageSwitch()),
-      content(),
+      content(words),
     ),
   );
 }
