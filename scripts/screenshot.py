@@ -5,8 +5,11 @@ The pictures use the font Inter where it is installed.
 """
 
 import argparse
+import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -82,6 +85,7 @@ DELETE_CUBE = """# {claim}
 import bpy
 bpy.data.objects.remove(bpy.data.objects["Cube"])
 """
+GAMES = {"en": "Harbour", "fr": "Le Port"}
 CUBE_CLAIMS = {"en": "Delete the cube", "fr": "Supprimer le cube"}
 
 
@@ -166,6 +170,42 @@ def first_approval(browser: Browser, blender: Blender, language: str, folder: Pa
         expect(card.locator(".way-back .notice.good")).to_contain_text(".blend")
 
 
+def first_project(browser: Browser, blender: Blender, language: str, folder: Path) -> None:
+    """The guide's steps on the Projects page, for a user whose Claude Desktop has Blender."""
+    window = browser.new_context(viewport={"width": 640, "height": 1400}, locale=LOCALES[language])
+
+    def click(key: str, **params: str) -> None:
+        page.get_by_role("button", name=render(Message(key, **params), language), exact=True).click()
+
+    with tempfile.TemporaryDirectory() as scratch, window:
+        user = Path(scratch)
+        (game := user / "Documents" / GAMES[language]).mkdir(parents=True)
+        (settings := user / ".config" / "Claude" / "claude_desktop_config.json").parent.mkdir(parents=True)
+        server = {key: value for key, value in blender.connection().items() if key != "kind"}
+        settings.write_text(json.dumps({"mcpServers": {"blender": server}}))
+        env = {"HOME": scratch, "PATH": os.environ["PATH"], "LANGUAGE": language, "ECLUSE_KEYRING": "off"}
+        ecluse = [sys.executable, "-m", "ecluse"]
+        try:
+            page = window.new_page()
+            page.goto(subprocess.check_output([*ecluse, "open", "--print"], env=env, cwd=user, text=True))
+            click("projects.add")
+            page.get_by_role("button", name=game.name).click()
+            expect(page.locator("#folder")).to_have_value(str(game))
+            click("projects.choose")
+            expect(page.locator(".bullets")).to_contain_text("blender")
+            page.locator("section.sheet").screenshot(path=folder / f"add-{language}.png")
+            click("projects.create")
+            click("projects.connect")
+            click("projects.connect_now", client="Claude Desktop")
+            expect(page.locator("#clients .notice.good")).to_be_visible()
+            expect(page.locator("#check .checked.good", has_text="blender").first).to_be_visible()
+            page.locator("main").screenshot(path=folder / f"connect-{language}.png")
+        finally:
+            subprocess.run(
+                [*ecluse, "uninstall", "--yes"], env=env, cwd=user, check=True, capture_output=True
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--into", type=Path, default=IMAGES, help="the folder for the pictures")
@@ -184,6 +224,7 @@ def main() -> None:
         for language in LOCALES:
             wiped_harbour(browser, blender, language, folder)
             first_approval(browser, blender, language, folder)
+            first_project(browser, blender, language, folder)
     print(folder)
 
 

@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
         if item.get_closest_marker("real"):
             item.add_marker("slow")
     # The longest tests go first, so that no worker is left alone with them at the end.
-    items.sort(key=lambda item: item.path.name != "test_under_wine.py")
+    items.sort(key=lambda item: item.path.name not in ("test_installer.py", "test_under_wine.py"))
 
 
 @pytest.fixture(autouse=True)

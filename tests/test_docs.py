@@ -76,10 +76,10 @@ def test_the_generated_tables_are_up_to_date():
 
 
 GUIDES = {
-    "en": ["start/first-approval.md", "how-to/symptoms.md", "reference/console.md"],
+    "en": ["start/first-approval.md", "how-to/symptoms.md", "reference/console.md", "reference/projects.md"],
     "fr": ["fr/premiere-validation.md", "fr/symptomes.md", "fr/autorisations.md"],
 }
-NOT_LABELS = {"terminal", "console", "Extract All", "Extraire tout", "JSON"}
+NOT_LABELS = {"Écluse", "JSON"}
 
 
 def plain(label):

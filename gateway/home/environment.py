@@ -84,7 +84,7 @@ def _installed() -> list[str]:
     if sys.platform == "win32":
         from ..system.windows import saved_path
 
-        return [*saved_path(), os.path.join(sys.prefix, "uv")]  # The installer brings uv.
+        return saved_path()
     else:
         folders = (Path(os.path.expanduser(folder)) for folder in INSTALL_FOLDERS)
         return [str(folder) for folder in folders if os.path.isdir(folder)]

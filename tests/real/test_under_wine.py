@@ -1,17 +1,13 @@
 """Runs the source as it is now on Windows Python, under Wine."""
 
-import os
 import re
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support.programs import installed, on_path
-
-SECONDS = 600
+from support.programs import installed
+from support.wine import SECONDS, Wine
 
 pytestmark = [
     pytest.mark.real,
@@ -33,30 +29,11 @@ WINDOWS_ONLY = [
 
 @pytest.fixture
 def windows_python(tmp_path):
-    """Each test has a prefix of its own, and so a Wine server whose end takes nothing else with it."""
-    wine, server, python = on_path("wine"), on_path("wineserver"), installed("windows/python/python.exe")
-    model, prefix = installed("windows/prefix"), tmp_path / "prefix"
-    shutil.copytree(model, prefix, symlinks=True, ignore=shutil.ignore_patterns("drive_c"))
-    (prefix / "drive_c").symlink_to(model / "drive_c")
+    wine, python = Wine(tmp_path / "prefix"), installed("windows/python/python.exe")
     (scratch := tmp_path / "Élodie Martin").mkdir()
-    env = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ} | {
-        "LC_ALL": "C.UTF-8",
-        "WINEPREFIX": str(prefix),
-        "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,winebus.sys,wineusb.sys=",
-        "PYTHONPYCACHEPREFIX": r"C:\bytecode",
-        "PYTEST_DEBUG_TEMPROOT": f"Z:{scratch}",
-    }
-
-    def run(*words):
-        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        done = subprocess.run([wine, python, *words], cwd=ROOT, env=env, timeout=SECONDS, **options)
-        said = done.stdout.decode(errors="replace")
-        assert done.returncode == 0, said
-        return said
-
-    yield run
-    subprocess.run([server, "--kill"], env=env, timeout=60)
+    wine.env |= {"PYTHONPYCACHEPREFIX": r"C:\bytecode", "PYTEST_DEBUG_TEMPROOT": f"Z:{scratch}"}
+    yield lambda *words: wine.run(python, *words, cwd=ROOT)
+    wine.end()
 
 
 def test_the_demo(windows_python):

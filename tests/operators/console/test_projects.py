@@ -39,8 +39,7 @@ def test_two_projects_an_approval_in_each_and_then_nothing_left(newcomer, window
     port, bay = user.island("Le Port"), user.user_home / "Documents" / "Jeux" / "La <b>Baie"
     bay.mkdir(parents=True)
 
-    def check(name):
-        page.screenshot(path=f"/tmp/p-{name}.png", full_page=True)
+    def check():
         assert (window.violations(), window.overflows()) == ([], False)
 
     def create():
@@ -50,7 +49,7 @@ def test_two_projects_an_approval_in_each_and_then_nothing_left(newcomer, window
     def change(client, title, verb):
         button(page.locator(f'[data-client="{client}"]'), verb).click()
         expect(button(page, f"{verb} {title}")).to_be_enabled()
-        check(verb)
+        check()
         button(page, f"{verb} {title}").click()
         expect(page.locator(f'[data-client="{client}"] .notice.good')).to_contain_text(title)
 
@@ -58,12 +57,12 @@ def test_two_projects_an_approval_in_each_and_then_nothing_left(newcomer, window
         request = user.agent(client, folder).start("editor_build", where=folder.name)
         tile = page.locator(".tile", has_text=folder.name)
         expect(tile).to_contain_text("1 à valider")
-        check("list")
+        check()
         button(tile, "Ouvrir la console").click()
         button(page, "Autoriser une fois").click()
         assert request.result().state == "succeeded"
         expect(window.approvals).to_have_count(0)
-        check("console")
+        check()
         button(page, "Tous les projets").click()
         expect(tile).to_contain_text("Rien n’attend")
 
@@ -74,12 +73,12 @@ def test_two_projects_an_approval_in_each_and_then_nothing_left(newcomer, window
         page.goto(user.address())
         button(page, "Ajouter un projet").click()
         expect(page.get_by_text("Vos projets UEFN")).to_be_visible()
-        check("folders")
+        check()
         button(page, "Le Port").click()
         expect(page.locator(".bullets")).to_contain_text("Claude Code")
         page.get_by_role("checkbox").first.uncheck()
         expect(page.locator(".bullets")).not_to_contain_text("files")
-        check("plan")
+        check()
         create()
         assert files_of(user) == before
         change("claude-code", "Claude Code", "Connecter")
@@ -103,7 +102,7 @@ def test_two_projects_an_approval_in_each_and_then_nothing_left(newcomer, window
         change("codex", "Codex", "Déconnecter")
         expect(page.locator('[data-client="codex"] .chip')).to_have_text("Non connecté")
         expect(page.locator("#check")).to_contain_text("La lecture fonctionne")
-        check("setup")
+        check()
 
         done = user.command("uninstall", "--yes")
         assert done.returncode == 0, done
