@@ -85,6 +85,10 @@ DELETE_CUBE = """# {claim}
 import bpy
 bpy.data.objects.remove(bpy.data.objects["Cube"])
 """
+SHORTEN_HOME = """(home) => {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) texts.currentNode.data = texts.currentNode.data.replaceAll(home, "~");
+}"""
 GAMES = {"en": "Harbour", "fr": "Le Port"}
 CUBE_CLAIMS = {"en": "Delete the cube", "fr": "Supprimer le cube"}
 
@@ -177,6 +181,10 @@ def first_project(browser: Browser, blender: Blender, language: str, folder: Pat
     def click(key: str, **params: str) -> None:
         page.get_by_role("button", name=render(Message(key, **params), language), exact=True).click()
 
+    def picture(selector: str, name: str) -> None:
+        page.evaluate(SHORTEN_HOME, scratch)
+        page.locator(selector).screenshot(path=folder / f"{name}-{language}.png")
+
     with tempfile.TemporaryDirectory() as scratch, window:
         user = Path(scratch)
         (game := user / "Documents" / GAMES[language]).mkdir(parents=True)
@@ -193,13 +201,13 @@ def first_project(browser: Browser, blender: Blender, language: str, folder: Pat
             expect(page.locator("#folder")).to_have_value(str(game))
             click("projects.choose")
             expect(page.locator(".bullets")).to_contain_text("blender")
-            page.locator("section.sheet").screenshot(path=folder / f"add-{language}.png")
+            picture("section.sheet", "add")
             click("projects.create")
             click("projects.connect")
             click("projects.connect_now", client="Claude Desktop")
             expect(page.locator("#clients .notice.good")).to_be_visible()
             expect(page.locator("#check .checked.good", has_text="blender").first).to_be_visible()
-            page.locator("main").screenshot(path=folder / f"connect-{language}.png")
+            picture("main", "connect")
         finally:
             subprocess.run(
                 [*ecluse, "uninstall", "--yes"], env=env, cwd=user, check=True, capture_output=True

@@ -38,7 +38,7 @@ class Wine:
         }
 
     def run(self, *words, cwd=None, status=0):
-        """Windows Python needs pipes. What a command leaves running keeps them open, so its end is awaited."""
+        """Windows Python needs pipes. What a command leaves running keeps them open after its end."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         said, deadline = b"", time.monotonic() + SECONDS
         with subprocess.Popen([self.program, *words], cwd=cwd, env=self.env, **streams) as process:
