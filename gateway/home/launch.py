@@ -22,6 +22,7 @@ from .state import Runtime, StateFolder, locate, page_state, project_states
 
 START_SECONDS = 45
 STOP_SECONDS = 120
+EXIT_SECONDS = 3
 POLL_SECONDS = 0.02
 # The exit code of a `serve` that found another gateway on its project.
 ALREADY_RUNNING = 3
@@ -163,5 +164,13 @@ def stop(state: StateFolder) -> bool:
 
 def stop_all(home: Path) -> list[str]:
     """Stop the Projects page and every gateway, and give the ids of those that ran."""
+    import psutil
+
+    ending = []
+    for state in (page_state(home), *project_states(home)):
+        with suppress(psutil.Error):
+            ending += [psutil.Process(runtime.pid)] if (runtime := state.running()) else []
     stop(page_state(home))
-    return [state.project_id for state in project_states(home) if stop(state)]
+    stopped = [state.project_id for state in project_states(home) if stop(state)]
+    psutil.wait_procs(ending, timeout=EXIT_SECONDS)  # Until then, Windows would not let their folders go.
+    return stopped

@@ -106,6 +106,8 @@ class StateFolder:
         self.journal = self.folder / "journal.sqlite3"
         self.lock = self.folder / "gateway.lock"
         self.runtime_file = self.folder / "gateway.json"
+        self.unlisted = self.folder / "unlisted"
+        """Keeps it off the Projects page, until it is added or served again."""
 
     def create(self) -> None:
         """Make the folder if need be, and keep other users out of it."""
@@ -166,10 +168,12 @@ class StateFolder:
     def note_origin(self, config: Path) -> None:
         self.create()
         write_private(self.folder / "origin", os.fsencode(config))
+        remove(self.unlisted)
 
     def follow(self, config: Path) -> None:
         """Notes a first or a moved file, but not a copy."""
-        if not (origin := self.origin()) or not os.path.exists(origin):
+        origin = self.origin()
+        if not origin or not os.path.exists(origin) or (origin == config and self.unlisted.exists()):
             with suppress(OSError):
                 self.note_origin(config)
 

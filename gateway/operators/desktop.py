@@ -81,6 +81,16 @@ def _desktop_environment() -> dict[str, str] | None:
     return environment
 
 
+def _windows_flags() -> int:
+    """A browser that a click starts must not end with the gateway's job."""
+    if sys.platform != "win32":
+        return 0
+    from ..system.windows import tie_children
+
+    tie_children()  # That job lets a child leave.
+    return subprocess.CREATE_NO_WINDOW | subprocess.CREATE_BREAKAWAY_FROM_JOB
+
+
 class _Herald:
     """The process that shows them. It ends with its input, so with the gateway."""
 
@@ -92,14 +102,15 @@ class _Herald:
             return
         if self.process is None or self.process.poll() is not None:
             self.process = subprocess.Popen(
-                # -P: the working folder may be the project, where agents write files.
+                # -P: no file in the working folder may stand in for a module.
                 [sys.executable, "-P", "-m", __name__, str(state.home), state.project_id],
                 bufsize=0,
                 env=environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                cwd=Path.home(),
+                creationflags=_windows_flags(),
             )
         if self.process.stdin:
             self.process.stdin.write(json.dumps([call_id, title, message]).encode() + b"\n")

@@ -22,6 +22,15 @@ def islands() -> list[Path]:
     return sorted({path.parent for path in first().glob("Fortnite Projects/*/*.uefnproject")})
 
 
+def is_too_wide(folder: Path) -> bool:
+    """Agents may read and change all of a project's folder."""
+    shared = first(), platformdirs.user_desktop_path(), platformdirs.user_downloads_path()
+    islands_home = first() / "Fortnite Projects"
+    return folder == folder.parent or any(
+        each.resolve().is_relative_to(folder) for each in (*shared, islands_home)
+    )
+
+
 def typed(text: str) -> Path:
     """As it is pasted: Explorer's "Copy as path" adds quotes, and a file stands for its folder."""
     path = Path(text)

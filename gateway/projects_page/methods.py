@@ -17,6 +17,7 @@ from ..operators.access import Identity, passphrase_needed
 from ..operators.client import Operator, OperatorError
 from ..protocol.wire import Json
 from ..setup.clients import CLIENTS, find_client
+from ..setup.clients.client import Client
 from ..setup.connect import Wishes, plan_after_trials, plan_connect, switches_prompt_off
 from ..setup.diagnosis import Diagnosis, of_connection
 from ..setup.disconnect import find_project, plan_disconnect
@@ -110,15 +111,36 @@ class ListClients(Method, method="clients.list"):
     config: str
 
     def run(self, visit: Visit) -> Json:
-        path, views = visit.project(self.config), []
-        for client in CLIENTS.values():
-            view: Json = {"name": client.name, "title": client.title, "connected": False}
-            with suppress(EcluseError):  # Its plan, and the check-up, say what cannot be read.
-                project = find_project(client, path, visit.home)
-                view["connected"] = bool(plan_disconnect(client, *project).changes)
-            if view["connected"] or client.layout(path.parent).is_installed():
-                views.append(view)
-        return {"clients": views}
+        path = visit.project(self.config)
+        views = [(client, _client_view(client, path, visit.home)) for client in CLIENTS.values()]
+        shown = (view for client, view in views if view["tied"] or client.layout(path.parent).is_installed())
+        return {"clients": list(shown)}
+
+
+def _client_view(client: Client, config: Path, home: Path) -> Json:
+    """`tied` if disconnecting would change something, as after a move. The check-up names unreadable files."""
+    view: Json = {"name": client.name, "title": client.title, "connected": False, "tied": False}
+    with suppress(EcluseError):
+        view["tied"] = bool(plan_disconnect(client, *find_project(client, config, home)).changes)
+        view["connected"] = bool(Findings(client, load_config(config), locate(config, home)).gateways)
+    return view
+
+
+class Forget(Method, method="projects.forget"):
+    """Takes it off the list. Its files and its history stay."""
+
+    takes_turns = True
+    config: str
+
+    def run(self, visit: Visit) -> Json:
+        path = visit.project(self.config)
+        views = (_client_view(client, path, visit.home) for client in CLIENTS.values())
+        if titles := tuple(view["title"] for view in views if view["tied"]):
+            raise EcluseError(Message("projects.still_tied", clients=titles))
+        state = known_projects(visit.home)[path]
+        launch.stop(state)
+        state.unlisted.touch()
+        return {}
 
 
 class Check(Method, method="projects.check"):
@@ -181,6 +203,8 @@ class Init(Planned, method="setup.init"):
             visit.check_passphrase(state := locate(path, visit.home))
             if path not in known_projects(visit.home) and (first := state.origin()) and first.exists():
                 raise EcluseError(Message("projects.is_a_copy", folder=str(first.parent)))
+        elif folders.is_too_wide(path.parent):
+            raise EcluseError(Message("projects.too_wide", folder=str(path.parent)))
         if not self.answers and self.agreed is None:
             visit.editors.clear()
         choices = Choices(ask, self.language, may_start=True, editors=visit.editors)

@@ -17,16 +17,20 @@ from ..setup.clients import CLIENTS
 from ..setup.diagnosis import Diagnosis
 from ..setup.known import connected_to
 from ..setup.plan import Plan
+from ..text.catalog import knows
 
 # These notes give the command that answers a question, which the page has as a tick box.
 COMMAND_NOTES = "setup.could_"
 
 
 def project_view(config: Path, state: StateFolder) -> Json | None:
-    """`None` for a project that is gone, unless a client still leads there."""
+    """`None` for a project that is gone, unless a client may still lead there."""
     view: Json = {"config": str(config), "name": config.parent.name, "folder": str(config.parent)}
+    if state.unlisted.exists():
+        return None
     if not os.path.isfile(config):
-        is_used = any(config in connected_to(state, client) for client in CLIENTS.values())
+        has_moved = (origin := state.origin()) and origin != config
+        is_used = not has_moved and any(connected_to(state, client) for client in CLIENTS.values())
         return view | {"problem": Message("projects.gone").as_json()} if is_used else None
     try:
         state = locate(config, state.home)
@@ -70,14 +74,21 @@ def _changes(plan: Plan) -> list[Json]:
 
 
 def plan_view(plan: Plan, questions: Questions) -> Json:
+    notes = (_for_the_page(note) for note in plan.notes if not note.code.startswith(COMMAND_NOTES))
     return {
         "questions": list(questions.asked.values()),
         "changes": _changes(plan),
-        "notes": [note.as_json() for note in plan.notes if not note.code.startswith(COMMAND_NOTES)],
+        "notes": [note.as_json() for note in notes if note],
         "fingerprint": fingerprint(plan),
     }
 
 
+def _for_the_page(message: Message | None) -> Message | None:
+    """Where the page has a button for what a command would do, its own wording names that."""
+    code = f"projects.instead_{message.code.partition('.')[2]}" if message else ""
+    return Message(code, **message.params) if message and knows(code) else message
+
+
 def diagnosis_view(finding: Diagnosis) -> Json:
-    parts = {"subject": finding.subject, "message": finding.message, "advice": finding.advice}
+    parts = {"subject": finding.subject, "message": finding.message, "advice": _for_the_page(finding.advice)}
     return {"level": finding.level} | {name: part.as_json() for name, part in parts.items() if part}

@@ -100,25 +100,6 @@ def traced(old: Trace | None, file: Settings, backup: str | None) -> Trace:
     return Trace(old.backup, written, old.steps + file.steps, old.new_folders)
 
 
-def hand_over(
-    undone: dict[Path, Trace], contents: list[tuple[Settings, bytes | None]], other: StateFolder, client: str
-) -> None:
-    """A project that was connected later, to the same files, is now the one to give them back."""
-    with suppress(EcluseError, OSError):
-        traces = read_traces(other, client)
-        for file, content in contents:
-            first, later = undone.get(file.path), traces.get(file.path)
-            if (
-                first
-                and later
-                and later.backup
-                and digest(read_if_present(Path(later.backup))) == first.written
-            ):
-                later.backup, later.new_folders = first.backup, first.new_folders
-                later.written = digest(content) if later.written == digest(file.original) else ""
-                save_traces(other, client, traces)
-
-
 def write_all(contents: list[tuple[Settings, bytes | None]]) -> None:
     """Write each file, or delete it for `None`. After a failure, those already written are put back."""
     done: list[Settings] = []

@@ -7,13 +7,14 @@ from ..config.load import load_config
 from ..core.message import Message
 from ..errors import EcluseError
 from ..home.state import NoConfigError, StateFolder, find_config, locate, project_states
-from .backups import Trace, back_up, digest, follow_move, hand_over, read_traces, save_traces, write_all
+from .backups import Trace, back_up, digest, follow_move, read_traces, save_traces, write_all
 from .clients.client import Client
 from .clients.layout import Layout, Place
 from .entries import SERVER_NAME, gateway_options, names_config, remove_hooks, serves
 from .known import connected_to
 from .plan import Plan
 from .settings import Files, Settings, read_if_present
+from .succession import hand_over, leading_back
 
 # Where backups go when neither the config nor a record names the project's state.
 NO_PROJECT = "disconnected"
@@ -65,17 +66,18 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder
     layout, files, plan = client.layout(root), Files(), Plan()
     traces = follow_move(read_traces(state, client.name), layout, root)
     contents: list[tuple[Settings, bytes | None]] = []
+    away: dict[Path, Trace] = {}
     for path in dict.fromkeys([*traces, *layout.files()]):
         file, trace = files[path], traces.get(path)
-        if trace and trace.backup and not path.parent.exists():
-            plan.notes.append(
-                Message("setup.folder_gone", folder=str(path.parent), name=path.name, backup=trace.backup)
-            )
+        if trace and not path.parent.exists() and (trace.backup or not root.exists()):
+            away[path] = trace
+            plan.note(_where_it_is(path, trace, root))
             continue
         for line in _take_out_gateway(file, client, layout, config):
             plan.add(path, line)
         if trace:
             _undo(file, trace, plan)
+            _drop_empty_hooks(file, trace)
             plan.notes += _goes_back(file, client, layout)
         if file.changed:
             contents.append((file, _content(file, trace)))
@@ -85,6 +87,8 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder
     if plan.changes and not traces:
         plan.notes.append(Message("setup.no_record"))
     others = [each for each in project_states(state.home) if each.folder != state.folder]
+    for path in (path for other in others for path in leading_back(other, client.name, config)):
+        plan.add(path, Message("setup.never_goes_back"))
     if any(_is_back_everywhere(lines, path, layout) for path, lines in plan.changes.items()):
         for folder in (each.parent for other in others for each in connected_to(other, client)):
             plan.note(Message("setup.direct_in_other_project", client=client.title, folder=str(folder)))
@@ -97,13 +101,25 @@ def plan_disconnect(client: Client, config: Path, root: Path, state: StateFolder
         for folder in sorted({name for trace in traces.values() for name in trace.new_folders}, reverse=True):
             with suppress(OSError):
                 Path(folder).rmdir()
-        save_traces(state, client.name, {})
+        save_traces(state, client.name, away)  # Their folder may come back.
         for other in others:
-            hand_over(traces, contents, other, client.name)
+            hand_over(traces, contents, config, other, client.name)
         return [Message("setup.disconnected", client=client.title)]
 
     plan.apply = apply
     return plan
+
+
+def _where_it_is(path: Path, trace: Trace, root: Path) -> Message:
+    if trace.backup:
+        return Message("setup.folder_gone", folder=str(path.parent), name=path.name, backup=trace.backup)
+    return Message("setup.folder_away", folder=str(root))
+
+
+def _drop_empty_hooks(file: Settings, trace: Trace) -> None:
+    """In a file that Écluse made, the lists may be those of a project that has left since."""
+    if trace.backup is None and isinstance(hooks := file.get(("hooks",)), dict) and not any(hooks.values()):
+        file.delete(("hooks",))
 
 
 def _is_back_everywhere(lines: list[Message], path: Path, layout: Layout) -> bool:

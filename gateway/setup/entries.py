@@ -62,10 +62,14 @@ def _hook_words(hook: Any) -> list[str]:
     return line_words(line) if isinstance(line, str) and HOOK_COMMAND.search(line) else []
 
 
+def hooks_in(item: Any) -> Iterator[list[str]]:
+    return filter(None, map(_hook_words, _inner(item)))
+
+
 def installed_hooks(file: Settings, event: str) -> Iterator[list[str]]:
     """The words of each gateway hook of an event, whichever project it serves."""
     for item in file.items(("hooks", event)):
-        yield from filter(None, map(_hook_words, _inner(item)))
+        yield from hooks_in(item)
 
 
 def remove_hooks(file: Settings, event: str, unwanted: Callable[[list[str]], bool], but: Any = None) -> None:

@@ -50,17 +50,22 @@ LAUNCHERS = {"ecluse = ecluse.entry:main": False, f"ecluse-projects = {__spec__.
 ENDING_SECONDS = 15
 # With this exit code, nothing was switched or removed.
 REFUSED = 2
+FAILED = 3
 
 Show = Callable[[Message, int], int]
 
 
 def message_box(message: Message, style: int) -> int:
     text = render(message, system_language())
-    return int(ctypes.windll.user32.MessageBoxW(None, text, "Écluse", style | win32con.MB_SETFOREGROUND))
+    return int(
+        ctypes.windll.user32.MessageBoxW(
+            None, text, "Écluse", style | win32con.MB_SETFOREGROUND | win32con.MB_TOPMOST
+        )
+    )
 
 
 def to_log(message: Message, style: int) -> int:
-    """For a silent run, in which every answer is no."""
+    """For a silent run, which neither retries nor erases."""
     with open(Path(tempfile.gettempdir(), "ecluse-install.log"), "a", encoding="utf-8") as log:
         print(render(message, system_language()), file=log)
     return 0
@@ -72,8 +77,12 @@ def open_projects() -> None:
     try:
         if not browse(address := launch.projects_link(find_home())):
             raise EcluseError(Message("installer.no_browser", address=address))
-    except EcluseError as error:
-        message_box(error.message, win32con.MB_ICONERROR)
+    except (EcluseError, OSError) as error:
+        message_box(_failure(error), win32con.MB_ICONERROR)
+
+
+def _failure(error: EcluseError | OSError) -> Message:
+    return Message("installer.failed", cause=error.message if isinstance(error, EcluseError) else str(error))
 
 
 def _program(process: psutil.Process) -> Path:
@@ -104,8 +113,12 @@ def _home_served(process: psutil.Process) -> Path | None:
 
 
 def _owner(process: psutil.Process) -> str:
-    """The program that its user knows: the client or the terminal that started it."""
+    """What its user knows it by: a bridge's agent, else the program that started it."""
+    from .entries import options_of
+
     with suppress(psutil.Error):
+        if agent := options_of(process.cmdline()).get("agent"):
+            return agent
         for parent in process.parents():
             if not _is_installed(parent) and (name := _program(parent).name):
                 return name
@@ -189,13 +202,18 @@ def uninstall(show: Show) -> None:
         encoding="utf-8",
         errors="replace",
     )
-    show(verbatim(done.stdout), win32con.MB_ICONERROR if done.returncode else win32con.MB_ICONINFORMATION)
     if done.returncode:
+        show(verbatim(done.stdout), win32con.MB_ICONERROR)
+        sys.exit(REFUSED)
+    others = [folder for folder in saved_path() if Path(folder) != UV]
+    uv = "" if shutil.which("uvx", path=os.pathsep.join(others)) else Message("installer.uv_goes")
+    if (
+        show(Message("installer.ask_remove", said=done.stdout, uv=uv), win32con.MB_OKCANCEL)
+        == win32con.IDCANCEL
+    ):
         sys.exit(REFUSED)
     _close_gateways(show)
     _set_on_path(False)
-    if not shutil.which("uvx", path=os.pathsep.join(saved_path())):
-        show(Message("installer.uv_goes"), win32con.MB_ICONINFORMATION)
 
 
 if __name__ == "__main__":
@@ -204,6 +222,5 @@ if __name__ == "__main__":
     try:
         {"install": install, "uninstall": uninstall}[step](telling)
     except (EcluseError, OSError) as failure:
-        cause = failure.message if isinstance(failure, EcluseError) else str(failure)
-        telling(Message("installer.failed", cause=cause), win32con.MB_ICONERROR)
-        sys.exit(1)
+        telling(_failure(failure), win32con.MB_ICONERROR)
+        sys.exit(FAILED)

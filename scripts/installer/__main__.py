@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from importlib.metadata import PackageMetadata, distributions
 from pathlib import Path
 from py_compile import PycInvalidationMode
@@ -135,6 +136,9 @@ def build(uv: Path, scratch: Path, into: Path, compressor: str) -> Path:
     # Windows gives special treatment to a file named setup.exe.
     output = into.resolve() / f"ecluse-{version}-windows-x64.exe"
     given = {"VERSION": version, "FILES": files, "OUTPUT": output, "COMPRESSOR": compressor}
+    for language in ("en", "fr"):
+        words = tomllib.loads((ROOT / "gateway" / "text" / language / "installer.toml").read_text("utf-8"))
+        given[f"DAMAGED_{language}"] = words["damaged"]
     defines = (f"-D{name}={value}" for name, value in given.items())
     utf8 = os.environ | {"LC_ALL": "C.UTF-8"}
     run("makensis", "-V2", "-WX", "-INPUTCHARSET", "UTF8", *defines, HERE / "ecluse.nsi", env=utf8)

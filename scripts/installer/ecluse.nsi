@@ -1,5 +1,5 @@
-; Unpacks a version, then leaves the rest to ecluse.setup.windows_install. Its own words are NSIS's.
-; Takes VERSION, FILES, COMPRESSOR and OUTPUT.
+; Unpacks a version, then leaves the rest to ecluse.setup.windows_install.
+; Takes VERSION, FILES, COMPRESSOR, OUTPUT, and the catalog's DAMAGED_en and DAMAGED_fr.
 
 Target amd64-unicode
 RequestExecutionLevel user
@@ -15,7 +15,9 @@ InstallDir "$LOCALAPPDATA\Programs\Ecluse"
 !include WinMessages.nsh
 
 !define REGISTERED "Software\Microsoft\Windows\CurrentVersion\Uninstall\Ecluse"
+; With these exit codes, the step has said why itself.
 !define REFUSED 2
+!define FAILED 3
 !define MUI_ICON ecluse.ico
 !define MUI_UNICON ecluse.ico
 !define MUI_FINISHPAGE_RUN "$INSTDIR\bin\ecluse-projects.exe"
@@ -27,6 +29,8 @@ InstallDir "$LOCALAPPDATA\Programs\Ecluse"
 !insertmacro MUI_UNPAGE_INSTFILES
 !insertmacro MUI_LANGUAGE English
 !insertmacro MUI_LANGUAGE French
+LangString DAMAGED ${LANG_ENGLISH} "${DAMAGED_en}"
+LangString DAMAGED ${LANG_FRENCH} "${DAMAGED_fr}"
 
 ; Two at once would remove each other's version.
 !macro Alone
@@ -46,6 +50,11 @@ InstallDir "$LOCALAPPDATA\Programs\Ecluse"
   SetOutPath $PROFILE
   nsExec::ExecToLog '"${python}" -m ecluse.setup.windows_install ${name} $1'
   Pop $1
+  ${If} $1 != 0
+  ${AndIf} $1 != ${REFUSED}
+  ${AndIf} $1 != ${FAILED}
+    MessageBox MB_ICONSTOP $(DAMAGED) /SD IDOK
+  ${EndIf}
   SendMessage ${HWND_BROADCAST} ${WM_SETTINGCHANGE} 0 "STR:Environment" /TIMEOUT=2000
 !macroend
 

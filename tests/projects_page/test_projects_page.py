@@ -14,6 +14,7 @@ from ecluse.home import launch
 from ecluse.home.state import StateFolder, page_state
 from ecluse.operators import passphrase
 from ecluse.projects_page import server
+from ecluse.setup.clients import CLIENTS
 from support.creator import user_home  # noqa: F401
 from support.harness import SILENT, Operator, OperatorError, until
 from support.projects_page import agree, newcomer  # noqa: F401
@@ -171,7 +172,8 @@ def test_a_moved_project_is_added_again_a_copy_is_refused_and_a_deleted_one_can_
     agree(page, "setup.connect", config=config, client="claude-code")
     shutil.rmtree(copy)
     assert [each["problem"]["code"] for each in page("projects.list")["projects"]] == ["projects.gone"]
-    assert [each["connected"] for each in page("clients.list", config=config)["clients"]] == [True]
+    assert [each["tied"] for each in page("clients.list", config=config)["clients"]] == [True]
+    assert "First disconnect Claude Code" in str(refusal(page, "projects.forget", config=config))
     agree(page, "setup.disconnect", config=config, client="claude-code")
     assert page("projects.list")["projects"] == []
     assert (user.user_home / ".claude.json").read_bytes() == before
@@ -192,3 +194,41 @@ async def test_it_ends_when_nobody_has_it_open(tmp_path, monkeypatch):
     with anyio.fail_after(30):
         await anyio.to_thread.run_sync(server.serve_page, tmp_path, abandon_on_cancel=True)
     assert page_state(tmp_path).lock.parent.exists() and page_state(tmp_path).runtime() is None
+
+
+def test_only_the_project_that_a_client_reaches_shows_it_connected(user):
+    settings = CLIENTS["claude-desktop"].layout(user.user_home).place("user").path
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps({"mcpServers": {"editor": user.server}}))
+    page, folder = user.enter(), user.island("Bay")
+
+    def connect(config):
+        agree(page, "setup.connect", config=config, client="claude-desktop")
+        return config
+
+    def connected(config):
+        return [each["name"] for each in page("clients.list", config=config)["clients"] if each["connected"]]
+
+    port, bay = connect(add(page, user.island("Port"))), connect(add(page, folder))
+    assert (connected(port), connected(bay)) == ([], ["claude-desktop"])
+    moved = add(page, folder.rename(folder.with_name("Cove")))
+    assert connected(moved) == [] and connected(connect(moved)) == ["claude-desktop"]
+    assert [each["name"] for each in page("projects.list")["projects"]] == ["Cove", "Port"]
+
+
+def test_a_project_leaves_the_list_with_its_history_and_comes_back_when_added(user):
+    page, folder = user.enter(), user.island("Port")
+    page("projects.open", config=(config := add(page, folder)))
+    page("projects.forget", config=config)
+    state = StateFolder(user.home, "port")
+    assert page("projects.list")["projects"] == [] and state.journal.exists() and not state.running()
+    add(page, folder)
+    assert [each["config"] for each in page("projects.list")["projects"]] == [config]
+
+
+def test_a_folder_that_holds_more_than_a_game_is_refused(user):
+    page, island = user.enter(), user.island("Port")
+    for folder in island.parents:
+        assert "holds more than one game" in str(
+            refusal(page, "setup.init", folder=str(folder), language="en")
+        )

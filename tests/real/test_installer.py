@@ -92,7 +92,7 @@ def test_install_use_upgrade_and_uninstall(wine, installer, tmp_path):
 
     def client():
         piped = ["bash", "-c", 'exec "$@" 2> >(cat >&2)', "-"]  # Windows Python needs pipes.
-        command = [wine.program, "cmd", "/c", "call", gateway["command"], *gateway["args"]]
+        command = [wine.program, gateway["command"], *gateway["args"]]
         agent = StdioAgent([*piped, *command], wine.env)
         agent.greet()
         return agent
@@ -106,7 +106,7 @@ def test_install_use_upgrade_and_uninstall(wine, installer, tmp_path):
         until(lambda: page("projects.list")["projects"][0]["held"] == 1, "the held call")
         wine.run(installer, "/S", status=2)
         [log] = wine.disk.rglob("ecluse-install.log")
-        assert "These programs are using Écluse: cmd.exe." in log.read_text("utf-8")
+        assert "These programs are using Écluse: codex." in log.read_text("utf-8")
         assert list((folder / "versions").iterdir()) == [first]
         assert page("projects.list")["projects"][0]["running"]
         quit(agent)

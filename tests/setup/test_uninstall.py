@@ -1,6 +1,7 @@
 """`ecluse uninstall`, judged by the clients' files and by what still runs."""
 
 import shutil
+from itertools import permutations
 
 import pytest
 
@@ -100,3 +101,43 @@ def test_erasing_takes_only_what_is_its_own(creator):
 def test_an_entry_written_by_hand_is_named(creator):
     path = creator.has("cursor", "user", gate={"command": "ecluse", "args": ["stdio", "--agent", "ada"]})
     assert f"{path} has an entry for Écluse" in creator.run("uninstall", "--yes")
+
+
+def test_a_folder_that_was_away_gets_its_servers_back_later_even_after_erasing(creator, second):
+    folder = creator.root / "Second"
+    own = creator.write(folder / ".mcp.json", {"mcpServers": {"notes": NOTES}})
+    before = own.read_bytes()
+    creator.has("codex", blender=BLENDER)
+    connect(creator, "claude-code", where=second)
+    folder.rename(away := creator.root / "Away")
+    said = creator.run("uninstall", "--yes", "--erase")
+    assert f"{folder} is gone" in said and "No client uses" not in said
+    away.rename(folder)
+    assert "No client uses" in creator.run("uninstall", "--yes")
+    assert own.read_bytes() == before
+
+
+def test_a_copied_folder_loses_the_entries_that_it_was_copied_with(creator, second):
+    creator.has("codex", blender=BLENDER)
+    connect(creator, "codex")
+    connect(creator, "codex", where=second)
+    shutil.copytree(creator.root / "Second", copy := creator.root / "Copy")
+    (copy / "ecluse.toml").unlink()
+    connect(creator, "codex", where=["--config", str(copy / "ecluse.toml")])
+    assert "No client uses" in creator.run("uninstall", "--yes")
+    assert not any(b"ecluse" in content for content in settings(creator).values())
+
+
+@pytest.mark.parametrize("order", ["".join(each) for each in permutations("ABC")])
+@pytest.mark.parametrize("client", ["claude-code", "claude-desktop", "codex"])
+def test_three_projects_may_leave_a_client_in_any_order(creator, client, order):
+    creator.has(client, "user", blender=BLENDER)
+    before = settings(creator)
+    where = {name: ["--config", str(creator.root / name / "ecluse.toml")] for name in "ABC"}
+    for name in "ABC":
+        (creator.root / name).mkdir()
+        connect(creator, client, where=where[name])
+    for name in order:
+        said = creator.run("disconnect", client, "--yes", *where[name])
+    assert "goes back" not in said
+    assert settings(creator) == before

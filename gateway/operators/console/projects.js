@@ -98,7 +98,18 @@ function view() {
   if (current === ADDING) return [back(), title(t("projects.add")), adding((config) => go(config, true))];
   if (current === null) return list();
   const project = projects.find(({ config }) => config === current);
-  return [back(), title(project?.name ?? "", project && !project.problem && openButton(project)), setup()];
+  const forget = async () => (await act("projects.forget", { config: current }, ownCause)) && go(null);
+  return [
+    back(),
+    title(project?.name ?? "", project && !project.problem && openButton(project)),
+    setup(),
+    h(
+      "div.controls",
+      null,
+      command("plain.small", t("projects.forget"), { onclick: forget }, "close"),
+      h("p.hint", null, t("projects.forget_hint")),
+    ),
+  ];
 }
 
 function page() {
@@ -107,7 +118,9 @@ function page() {
   const waiting = (projects ?? []).reduce((sum, { held, locked }) => sum + (held ?? 0) + (locked ? 1 : 0), 0);
   document.title = `${waiting ? `(${waiting}) ` : ""}${t("projects.title")} · Écluse`;
   if (!projects || link.phase === "passphrase" || link.phase === "signed_out") {
-    return welcome({ signedOut: h("p", null, t("projects.signed_out")), locked: t("projects.protected") });
+    const name = projects?.find(({ config }) => config === current)?.name;
+    const locked = name ? [t("projects.protected_one", { name }), " ", back()] : t("projects.protected");
+    return welcome({ signedOut: h("p", null, t("projects.signed_out")), locked });
   }
   savePlace();
   const brand = h("div.brand", null, h("img", { src: "/console/icon.svg", alt: "" }), h("h1", null, "Écluse"));

@@ -71,15 +71,15 @@ function clientPlan({ name, title }, { planning, method }) {
 }
 
 function client(each) {
-  const { name, title, connected } = each;
+  const { name, title, connected, tied } = each;
   const shows = (method) => ({ onclick: () => show(name, method, { config: sheet.config, client: name }), ...harmless });
   const open = sheet.open?.name === name && sheet.open;
-  const actions = connected
-    ? [
-        command("quiet.small", t("projects.connect_again"), shows("setup.connect")),
-        command("plain.small", t("projects.disconnect"), shows("setup.disconnect")),
-      ]
-    : command("plain.small", t("projects.connect"), shows("setup.connect"));
+  const actions = [
+    connected
+      ? command("quiet.small", t("projects.connect_again"), shows("setup.connect"))
+      : command("plain.small", t("projects.connect"), shows("setup.connect")),
+    tied && command(connected ? "plain.small" : "quiet.small", t("projects.disconnect"), shows("setup.disconnect")),
+  ];
   return h(
     "li.stack.tight",
     { key: name, "data-client": name, tabindex: -1 },
@@ -122,7 +122,13 @@ function finding({ level, subject, message, advice }) {
 function checkUp() {
   const { result, error } = sheet.check;
   if (!result) return failure(error) || waiting(t("projects.checking"));
-  const [fine, others] = [true, false].map((isOk) => result.findings.filter(({ level }) => (level === "ok") === isOk));
+  // The list above already says which clients are not connected.
+  const apart = (sheet.clients.result?.clients ?? []).filter(({ tied }) => !tied).map(({ title }) => title);
+  const isSaid = ({ subject, advice }) =>
+    advice?.code === "projects.instead_connect_one" ||
+    (advice?.code === "projects.instead_connect_again" && apart.includes(said(subject)));
+  const findings = result.findings.filter((each) => !isSaid(each));
+  const [fine, others] = [true, false].map((isOk) => findings.filter(({ level }) => (level === "ok") === isOk));
   return [
     h("ul.stack.tight", null, [...result.reads, ...others].map(finding)),
     fine.length > 0 &&
