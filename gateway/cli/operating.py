@@ -14,7 +14,7 @@ from ..errors import EcluseError
 from ..home.state import NoConfigError, find_config, find_home
 from ..operators.shapes import Call, Mode, Outcome
 from ..terminal.keys import is_yes, keyboard
-from ..terminal.sign_in import Dialer, connected, session
+from ..terminal.sign_in import Dialer, at_keyboard, connected, session
 from ..text.printing import language
 from ..text.words import Words
 from .context import ConfigOption, HomeOption, JsonOption, project_state
@@ -90,7 +90,14 @@ def open_(
 @commands.command()
 def approve(call_id: CallId, config: ConfigOption = None, home: HomeOption = None) -> None:
     with session(config, home) as (operator, screen):
-        call = operator.approve(call_id)
+        card = operator.call(call_id)
+        is_new = card["state"] == "awaiting_approval" and card["hold"] in ("server_changed", "tool_changed")
+        if is_new and at_keyboard():  # The card that its operator read may be the earlier one.
+            screen.say(Message(f"terminal.hold_{card['hold']}"), "bold")
+            screen.say(Message("terminal.ask_approve_changed"), "bold")
+            if not is_yes(sys.stdin.readline()):
+                raise EcluseError(Message("setup.nothing_changed"))
+        call = operator.approve(call_id, version=card["version"] if is_new else None)
     if call["state"] == "refused":
         reason = str(call["reason"])
         why = Message(f"terminal.reason_{reason}")

@@ -15,7 +15,9 @@ class Kind(NamedTuple):
     usual: dict[str, Any] = {}
     """The keys of a connection that reaches it in the usual way. A kind that has some is recognised."""
     hosts: tuple[str, ...] = ()
+    """The domains of its hosted servers, by which `init` knows them."""
     default_variables: dict[str, list[str]] = {}
+    """Values that change nothing, so that two entries which differ by them are one server."""
     key_places: dict[str, dict[str, str]] = {}
     """By `url` or `command`: the header or variable for each field of a key. The user names an empty one."""
     is_editor: bool = False
@@ -24,9 +26,13 @@ class Kind(NamedTuple):
     history: str | None = None
     """What it keeps with no option set: a `scene`, the `files` that it names, a `level` or `downloads`."""
     never_held: bool = False
+    """`confirm` does not apply, so `init` and the console do not offer it."""
     never_paid: bool = False
+    """The console offers no budget."""
     sells_credits: bool = False
+    """`init` offers a budget."""
     has_free_images: bool = False
+    """Its images are paid and never held, which `init` says."""
 
 
 KINDS = {

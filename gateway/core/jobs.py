@@ -80,6 +80,8 @@ class Report(NamedTuple):
     expires_at: float | None
     results: list[str]
     picture: str | None
+    should_link: bool
+    """Whether this service gives links to its results at all."""
 
 
 class JobCase(Case):
@@ -99,6 +101,7 @@ class JobRule(WithCases):
     running: list[str]
     succeeded: Annotated[list[str], Field(min_length=1)]
     failed: list[str]
+    expired: list[str] = []
     lost: list[Pattern] = []
     refunds: bool = True
     credits: str | None = None
@@ -109,7 +112,7 @@ class JobRule(WithCases):
 
     @model_validator(mode="after")
     def _tells_its_states_apart(self) -> Self:
-        words = [word.casefold() for word in (*self.running, *self.succeeded, *self.failed)]
+        words = [word.casefold() for word in (*self.running, *self.succeeded, *self.failed, *self.expired)]
         if twice := next((word for word in words if words.count(word) > 1), None):
             raise Invalid(Message("jobs.state_twice", word=twice))
         return self
@@ -119,8 +122,7 @@ class JobRule(WithCases):
         return list(dict.fromkeys(map(printable, filter(None, found))))
 
     def prompts_in(self, arguments: Mapping[str, Any]) -> list[str]:
-        found = next(filter(None, (texts_at(arguments, path) for path in self.prompt)), [])
-        return [text[:LONGEST_PROMPT] for text in found]
+        return next(filter(None, (texts_at(arguments, path) for path in self.prompt)), [])
 
     def query(self, job_id: str, arguments: Mapping[str, Any]) -> Query:
         """A `{name}` in a text stands for that argument of the call."""
@@ -145,6 +147,7 @@ class JobRule(WithCases):
             "running": self.running,
             "succeeded": self.succeeded,
             "failed": self.failed,
+            "lost": self.expired,
         }
         state = next((name for name in states for word in states[name] if word.casefold() in words), None)
         if state is None:
@@ -156,12 +159,11 @@ class JobRule(WithCases):
         return Report(
             state,
             None if credits is None or credits < 0 else credits,
-            printable(next(iter(first(self.reason)), words[0].rpartition(".")[2]))
-            if state == "failed"
-            else None,
+            next(iter(first(self.reason)), words[0].rpartition(".")[2]) if state == "failed" else None,
             expires / 1000 if expires and expires > MILLISECONDS_FROM else expires or None,
             first(self.result)[:MOST_RESULTS],
             next(iter(first(self.picture)), None),
+            bool(self.result),
         )
 
     def says_lost(self, error: str) -> bool:

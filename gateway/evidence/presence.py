@@ -101,7 +101,7 @@ async def try_a_read(connection: Connection) -> str | None:
     except (NotARead, Declined, NotSent, Lost) as error:
         raise Conflict(error.message) from None
     if not result or result.get("isError"):
-        said = (first_text(result) or "")[:300]
+        said = connection.host.scrub(first_text(result) or "")[:300]
         raise Conflict(Message("projects.read_fails", tool=candidates[0].tool, said=said))
     return candidates[0].tool
 

@@ -54,13 +54,15 @@ def _judged(tx: Transaction, rules: Rules, call: Call, changed: str | None = Non
     doubt = None
     if (earlier := tx.in_doubt(call)) and earlier.id != call.past_doubt:
         call, doubt = call.changed(twin=earlier.id), _fate_of_repeat(call, earlier)
+    over_budget = bool(call.paid) and _is_over_budget(tx, rules, call)
     facts = facts._replace(
         doubt=doubt,
         confirm=bool(call.confirm),
         risky=call.risky,
-        over_budget=bool(call.paid) and _is_over_budget(tx, rules, call),
+        over_budget=over_budget,
         approved=call.decision == "approved",
-        changed=changed,
+        # Another call may have spent the budget since this card was made.
+        changed=changed or ("budget" if over_budget and call.hold != "budget" else None),
     )
     return call, decide(facts)
 

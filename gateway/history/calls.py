@@ -28,7 +28,7 @@ from . import blender
 from .checkpoints import Current
 from .folder import NoPoint, is_outside
 from .keeping import Found, Keeper
-from .own_tools import OwnTools
+from .own_tools import PROMPT_SECONDS, OwnTools
 from .store import Point, Rank
 
 # A point that takes longer shows as progress.
@@ -220,6 +220,8 @@ class CallHistory(Watcher):
                 found = await self._keeper.find(point, call.checkpoint)
                 written = [each.now and each.now.content for each in found.changes.values()]
                 point.is_doubtful |= (is_late or call.state == "unknown") and written != [point.expected]
+                lasted = (call.finished_at or 0) - (call.started_at or 0)
+                point.is_doubtful |= point.paths is None and lasted > PROMPT_SECONDS
                 why = None if point.scene else found.why_no_way_back
             except NoPoint as error:
                 why = None if point.scene else Message("restore.not_made", why=error.message)

@@ -7,7 +7,7 @@ from ..core.evidence import KINDS, MOST_NAMES, Files
 from ..files.answers import FileFailure, FileRefusal
 from ..files.content import ASSET_SUFFIXES, Scrub, text_of
 from ..files.diff import unified_diff
-from ..home.secrets import is_key_file
+from ..home.secrets import assigns_a_secret, is_key_file
 from .blobs import Blobs, Damaged
 from .store import Difference, Store, Version, signature
 from .uefn import label_of
@@ -41,7 +41,7 @@ def diff_of(blobs: Blobs, changes: Mapping[str, Difference], scrub: Scrub) -> st
             with suppress(Damaged, FileFailure, FileRefusal):
                 old, new = (each and text_of(blobs.read(each.content), path) for each in change)
                 diff = unified_diff(path, old, new or "")
-                diffs += [diff] if scrub(diff) == diff else []
+                diffs += [diff] if scrub(diff) == diff and not assigns_a_secret(diff) else []
     return "".join(diffs)
 
 

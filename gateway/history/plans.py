@@ -20,6 +20,8 @@ from .keeping import why_not_kept
 from .store import Change, Difference, Point, Store, signature
 
 MOST_LINES, MOST_LABELS = 20, 2000
+# A file system may round a file's time down, and a network drive has its own clock.
+CLOCK_SLACK_SECONDS = 60
 
 
 class Wish(NamedTuple):
@@ -204,6 +206,7 @@ def _later_work(plan: Plan, is_whole: bool) -> Iterator[Message]:
     """Someone else's work on the chosen files, or what may be. What is still gone has none."""
     target, points = plan.target, {each.id: each for each in (plan.target.point, *plan.target.points)}
     own = {point.id for point in target.own}
+    earlier = {step.then.content for step in plan.steps.values() if step.then}
     by_path = defaultdict(list)
     for change in plan.changes:
         by_path[change.path].append(change)
@@ -226,6 +229,15 @@ def _later_work(plan: Plan, is_whole: bool) -> Iterator[Message]:
                 )
         elif any(points[each.point].is_doubtful for each in chain):
             yield Message("history.may_be_yours", path=name)
+        elif _was_moved_in(step, target, earlier):
+            yield Message("history.moved_in", path=name)
+
+
+def _was_moved_in(step: Difference, target: Target, earlier: set[str]) -> bool:
+    """A file to remove that is older than the point, and no other's content, may be the only copy."""
+    if step.then or not step.now or (target.call and target.call.restores):
+        return False
+    return step.now.stamp[1] / 1e9 < target.point.at - CLOCK_SLACK_SECONDS and step.now.content not in earlier
 
 
 def _is_foreign(step: Difference, chain: list[Change], restores: set[str]) -> bool:
@@ -233,9 +245,11 @@ def _is_foreign(step: Difference, chain: list[Change], restores: set[str]) -> bo
     before its turn.
     """
     start = signature(step.then)
-    possible, is_foreign = {start}, False
+    possible, foreign, is_foreign = {start}, set(), False
     for change in chain:
-        is_foreign = change.before != start and (is_foreign or change.before not in possible)
+        if is_foreign := change.before != start and (is_foreign or change.before not in possible):
+            foreign.add(change.before)
+        is_foreign |= change.after in foreign  # As when a forced restore is undone.
         possible = {change.after, change.before} if change.point in restores else {change.after}
     return is_foreign or signature(step.now) not in possible
 

@@ -51,6 +51,7 @@ QUOTED = re.compile(r"""(["'])(?!["']{2})(.+)\1""")
 SHELL_WORD = re.compile(r"""(?:"(?:\\"|[^"])*"|'[^']*'|\S)+""")
 # As in a URL's query, or a database's `Server=db;Password=x`.
 PAIR = re.compile(r"(?<![^?&#;])([^?&#;=]+)=([^&#;]+)")
+ASSIGNMENT = re.compile(r"""(?m)^[-+ ]?(?:export |set )?(\w+) ?= ?["']?([^\s"'(\[]+)["']?\r?$""")
 
 _SETTINGS_FILES = "|".join(re.escape(name) for name in RESERVED if name != ".git")
 # With their copies, such as `.mcp.json.bak`. A template such as `.env.example` holds no value.
@@ -73,6 +74,12 @@ PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?s:.{1,200}?)[A-Za-z0-9+/
 def is_key_file(parts: Sequence[str]) -> bool:
     """Whether a path, given as its parts, names a file that exists to hold keys."""
     return bool(KEY_FILE.search(f"/{'/'.join(map(fold, parts))}/"))
+
+
+def assigns_a_secret(text: str) -> bool:
+    """Whether a line of it is like those of a `.env`, whatever the file is called."""
+    pairs = ASSIGNMENT.findall(text)
+    return any(SECRET_NAME.search(name) and not is_harmless(value) for name, value in pairs)
 
 
 def is_harmless(text: str) -> bool:

@@ -67,7 +67,10 @@ def _client(host: str) -> "httpx2.AsyncClient":
     import httpx2
 
     headers = {"Accept-Encoding": "identity"}
-    return httpx2.AsyncClient(trust_env=not is_loopback(host), timeout=SILENCE_SECONDS, headers=headers)
+    try:
+        return httpx2.AsyncClient(trust_env=not is_loopback(host), timeout=SILENCE_SECONDS, headers=headers)
+    except (ValueError, OSError, ImportError) as error:  # As for a SOCKS proxy, or a missing certificate.
+        raise NotKept(Message("connection.bad_settings", error=type(error).__name__)) from error
 
 
 async def _save(response: "httpx2.Response", draft: Path, check_size: Callable[[int], None]) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from ..core.calls import Call
-from ..core.jobs import Job, JobRule
+from ..core.jobs import LONGEST_PROMPT, Job, JobRule
 from ..home.redaction import Scrubber
 from ..journal.records import Records
 from ..journal.transaction import Transaction
@@ -36,7 +36,7 @@ def found_jobs(
     if call.evidence and (call.resends or not found or call.state != "succeeded"):
         for name in (n for part in call.evidence.parts if part.unit == "jobs" for n in part.names["added"]):
             found.setdefault(id := rules[0].listed_prefix + name, Job(id, is_named=False))
-    prompts = [scrub(prompt) for prompt in rules[0].prompts_in(arguments)]
+    prompts = [scrub(prompt)[:LONGEST_PROMPT] for prompt in rules[0].prompts_in(arguments)]
     if len(prompts) != len(found):  # Only a batch that was bought whole has one each.
         prompts = [" / ".join(prompts)] * len(found)
     return [job._replace(prompt=prompt or None) for job, prompt in zip(found.values(), prompts, strict=True)]

@@ -42,6 +42,8 @@ GIVE_WAY_SECONDS = 0.005
 # A new job may be unknown to its service for a moment.
 MISSES_UNTIL_LOST = 3
 TRIES_UNTIL_ALERT = 3
+# A job that cannot be asked about for so long has probably ended, and will expire unkept.
+NO_NEWS_SECONDS = 3600
 TRIED_SECONDS = 30 * 86400
 ASKS_TO_WAIT = re.compile(r"(?i)retry[-_ ]?after\W{0,4}(\d{1,6})")
 
@@ -249,12 +251,14 @@ class Follower:
             job = job._replace(
                 state=report.state,
                 credits=job.credits if report.credits is None else report.credits,
-                reason=report.reason and self._scrub(report.reason),
+                reason=report.reason and printable(self._scrub(report.reason)),
                 expires_at=report.expires_at,
                 ended_at=None if report.state == "running" else self._lookups.now(),
-                problem=None,
-                is_due=report.state != "failed",
+                problem=Message("jobs.forgotten") if report.state == "lost" else None,
+                is_due=report.state in ("running", "succeeded"),
+                is_at_risk=report.state == "lost",
             )
+            followed.tries = 0
             await self._record(service, followed, job)
         if job.state == "succeeded" and report.state == "succeeded":
             followed.is_busy = True
@@ -279,7 +283,8 @@ class Follower:
                 job = job._replace(problem=job.problem or error.message, is_due=True)
                 is_lasting, lacks_result = is_lasting or error.is_lasting, lacks_result or wanted.is_result
         if not (report.results or job.problem):
-            job = job._replace(problem=Message("jobs.no_link"))
+            lacks_result = report.should_link and followed.call.paid  # The link may yet come.
+            job = job._replace(problem=Message("jobs.no_link"), is_due=lacks_result)
         self._put_off(followed)
         if is_lasting:
             followed.due = elapsed() + LONGEST_PAUSE_SECONDS
@@ -290,10 +295,14 @@ class Follower:
         service.wakeup.set()
 
     def _after_a_try(self, followed: _Followed, job: Job) -> Job:
-        """For one that has succeeded, and is not wholly kept."""
-        if job.state != "succeeded" or not job.is_due:
+        """For one that gave no news, or that has succeeded and is not wholly kept."""
+        if not job.is_due:
             return job
         followed.tries += 1
+        if job.state == "running":
+            alert_at = min((followed.call.finished_at or 0) + NO_NEWS_SECONDS, job.expires_at or math.inf)
+            is_late = followed.tries >= TRIES_UNTIL_ALERT and self._lookups.now() > alert_at
+            return job._replace(is_at_risk=is_late)
         is_hopeless = (
             self._lookups.now() > (job.expires_at or math.inf) and followed.tries >= TRIES_UNTIL_ALERT
         )

@@ -83,12 +83,12 @@ def _desktop_environment() -> dict[str, str] | None:
 
 def _windows_flags() -> int:
     """A browser that a click starts must not end with the gateway's job."""
-    if sys.platform != "win32":
-        return 0
-    from ..system.windows import tie_children
+    if sys.platform == "win32":
+        from ..system.windows import tie_children
 
-    tie_children()  # That job lets a child leave.
-    return subprocess.CREATE_NO_WINDOW | subprocess.CREATE_BREAKAWAY_FROM_JOB
+        tie_children()  # That job lets a child leave.
+        return subprocess.CREATE_NO_WINDOW | subprocess.CREATE_BREAKAWAY_FROM_JOB
+    return 0
 
 
 class _Herald:

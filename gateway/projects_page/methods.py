@@ -118,7 +118,7 @@ class ListClients(Method, method="clients.list"):
 
 
 def _client_view(client: Client, config: Path, home: Path) -> Json:
-    """`tied` if disconnecting would change something, as after a move. The check-up names unreadable files."""
+    """`tied` if disconnecting would change something, as after a move. The check-up names a bad file."""
     view: Json = {"name": client.name, "title": client.title, "connected": False, "tied": False}
     with suppress(EcluseError):
         view["tied"] = bool(plan_disconnect(client, *find_project(client, config, home)).changes)
@@ -190,7 +190,7 @@ class Planned(Method):
         return self.apply(visit, plan)
 
 
-class Init(Planned, method="setup.init"):
+class Init(Planned, method="plans.init"):
     folder: str
     language: Literal["en", "fr"]
 
@@ -217,7 +217,7 @@ class Init(Planned, method="setup.init"):
         return done | {"config": str(path)}
 
 
-class Disconnect(Planned, method="setup.disconnect"):
+class Disconnect(Planned, method="plans.disconnect"):
     config: str
     client: str
 
@@ -226,7 +226,7 @@ class Disconnect(Planned, method="setup.disconnect"):
         return plan_disconnect(client, *find_project(client, visit.project(self.config), visit.home))
 
 
-class Connect(Disconnect, method="setup.connect"):
+class Connect(Disconnect, method="plans.connect"):
     def _findings(self, visit: Visit) -> Findings:
         path = visit.project(self.config)
         return Findings(find_client(self.client), load_config(path), locate(path, visit.home))

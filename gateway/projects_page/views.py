@@ -20,7 +20,7 @@ from ..setup.plan import Plan
 from ..text.catalog import knows
 
 # These notes give the command that answers a question, which the page has as a tick box.
-COMMAND_NOTES = "setup.could_"
+COMMAND_NOTES = ("setup.could_copy", "setup.could_add_files", "setup.could_add_budget")
 
 
 def project_view(config: Path, state: StateFolder) -> Json | None:
@@ -74,7 +74,7 @@ def _changes(plan: Plan) -> list[Json]:
 
 
 def plan_view(plan: Plan, questions: Questions) -> Json:
-    notes = (_for_the_page(note) for note in plan.notes if not note.code.startswith(COMMAND_NOTES))
+    notes = (_for_the_page(note) for note in plan.notes if note.code not in COMMAND_NOTES)
     return {
         "questions": list(questions.asked.values()),
         "changes": _changes(plan),

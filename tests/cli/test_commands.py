@@ -19,6 +19,7 @@ from ecluse.text.catalog import render
 from ecluse.text.words import Words
 from support.commands import failed
 from support.harness import NOTE, SILENT, Operator, OperatorError, tool, until
+from support.terminal import Terminal
 
 
 def test_approve_close_refuse_and_resume(project, run):
@@ -258,3 +259,22 @@ def test_the_gateways_sentences_are_in_the_projects_language_and_json_stays_engl
     message = Message.from_json(refusal.value.data["message_code"])
     assert render(message, "fr") != render(message)
     failed(run("activity", "absent"), 1, " ".join(render(message, "fr").split()))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a pseudo-terminal")
+def test_approving_a_card_whose_server_has_changed_says_so_and_asks(project):
+    project.stub("editor", confirm=True)
+    operator = project.serve()
+    request, held = project.agent().start("editor_build"), operator.held()
+    project.stub("other", confirm=True)
+    project.config["connections"]["editor"] = project.config["connections"].pop("other")
+    project.save()
+    operator("config.reload")
+    until(lambda: operator.held()["hold"] == "server_changed", "the new card")
+    for answer, status in (("n", 1), ("y", 0)):
+        assert not project.ran("other")
+        with Terminal(project, "approve", held["id"]) as terminal:
+            terminal.expect("all the same?")
+            terminal.type(f"{answer}\n")
+            assert terminal.process.wait(30) == status
+    assert request.result().state == "succeeded"

@@ -1,6 +1,7 @@
 """Checkpoints, and going back to one."""
 
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -398,3 +399,28 @@ def test_the_commands_list_checkpoints_and_go_back_to_one(project):
     )
     assert "Goes: c" in run("restore", checkpoint).stdout and evening.files() == {"a": "a", "b": "b"}
     assert json.loads(run("history", "--json").stdout)["checkpoints"][0]["is_undone"]
+
+
+def test_a_hand_edit_is_still_protected_once_a_forced_restore_is_undone(project):
+    evening = Evening(project, {"door.verse": "first"})
+    evening.say("Tidy")
+    checkpoint = evening.write("door.verse", "the agent's")["checkpoint"]
+    put(evening.root, {"door.verse": "by hand"})
+    assert verdict(evening.undo(evening.go_back(checkpoint, force=True))) == DONE
+    assert verdict(evening.go_back(checkpoint)) == ("refused", "stale_version")
+    assert evening.files() == {"door.verse": "by hand"}
+
+
+def test_a_file_that_was_moved_in_goes_only_with_consent_but_one_that_was_renamed_just_goes_back(project):
+    (statue := project.folder / "statue.glb").write_text("the only copy")
+    evening = Evening(project, {"boat.glb": "a boat"})
+    for path in (statue, evening.root / "boat.glb"):
+        os.utime(path, (1e9, 1e9))
+    evening.say("Sort")
+    with evening.tool("Bash", command="mv ../statue.glb . && mv boat.glb ship.glb"):
+        statue.rename(evening.root / "statue.glb")
+        (evening.root / "boat.glb").rename(evening.root / "ship.glb")
+    [warning] = evening.preview()["later"]
+    assert warning.startswith("statue.glb is older than this work")
+    assert verdict(evening.go_back()) == ("refused", "stale_version")
+    assert evening.files() == {"statue.glb": "the only copy", "ship.glb": "a boat"}

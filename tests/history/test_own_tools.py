@@ -193,3 +193,32 @@ def test_a_file_that_is_too_large_is_named_and_needs_discard_to_be_replaced(proj
     assert verdict(evening.undo(call, discard=True)) == DONE and evening.files()["a"] == "a"
     gone = evening.shell({"film.mp4": None})
     assert not gone["restorable"] and "film.mp4 has no copy" in gone["no_way_back"]
+
+
+def test_what_changed_during_a_long_call_to_an_editor_may_be_the_creators(project):
+    project.stub("uefn", kind="uefn")
+    put(project.root, {"i.uefnproject": "{}", "art.psd": "old"})
+    operator = project.serve([sys.executable, "-c", IMPATIENT.replace("own_tools", "calls")])
+    script, release = project.latch()
+    request = project.agent().start("uefn_build", do=script)
+    project.arrived("uefn")
+    put(project.root, {"art.psd": "painted meanwhile"})
+    release()
+    restore = operator("calls.restore", id=request.result().id)
+    assert verdict(restore) == ("refused", "stale_version")
+    assert (project.root / "art.psd").read_text() == "painted meanwhile"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD=hunter2hunter2",
+        'export GEMINI_API_KEY="AIzaSyA1b2C3d4E5f6G7h8I9j0"\r',
+        "token = a8f3K29dLq0Z",
+    ],
+)
+def test_a_copy_of_a_key_file_is_not_shown_under_its_new_name(project, line):
+    call = Evening(project, {}).shell(
+        {"notes.txt": f"{line}\n", "keys.py": 'JUMP_KEY = "space"\n'}, "cp .env notes.txt"
+    )
+    assert "notes.txt" not in call["preview"] and "JUMP_KEY" in call["preview"]

@@ -11,7 +11,7 @@ from ecluse.core.calls import Call
 from ecluse.core.evidence import Evidence
 from ecluse.core.jobs import Job
 from ecluse.core.summary import entry_of, summarise
-from ecluse.jobs import following
+from ecluse.jobs import fetching, following
 from ecluse.protocol.headers import asked_wait
 from support.foundry import Foundry
 from support.harness import OperatorError, until
@@ -156,3 +156,51 @@ def test_where_calls_overlap_each_credit_counts_once():
 
     followed, plain = call("a", (100, 80), (Job("j", credits=0),)), call("b", (100, 75), None)
     assert summarise(entry_of(each, True) for each in (followed, plain)).credits == {"shop": 5}
+
+
+def test_a_job_that_expired_unseen_is_lost_with_an_alert_and_not_refunded(project):
+    foundry = Foundry(project).serve()
+    bought = foundry.buy()
+    foundry.says(status="too old", cost=8)
+    assert foundry.job(once=lambda job: job["state"] == "lost")["credits"] == 8
+    assert foundry.operator("calls.get", id=bought.id)["alert"]
+
+
+def test_a_success_without_a_link_raises_an_alert_and_is_kept_once_the_link_comes(project, api):
+    foundry = Foundry(project, api).serve()
+    foundry.buy()
+    foundry.says(status="done")
+    foundry.job(once=lambda job: job["is_at_risk"])
+    foundry.finishes()
+    assert not foundry.job(once=lambda job: job["files"])["is_at_risk"]
+
+
+def test_a_job_without_news_by_its_expiry_raises_an_alert_until_news_comes(project):
+    foundry = Foundry(project).serve()
+    bought = foundry.buy()
+    foundry.says(status="busy", until=time.time() + 1)
+    foundry.job(once=lambda job: job["expires_at"])
+    foundry.says(error="log in again")
+    assert foundry.job(once=lambda job: job["is_at_risk"])["state"] == "running"
+    assert foundry.operator("calls.get", id=bought.id)["alert"]
+    foundry.says(status="busy")
+    foundry.job(once=lambda job: not job["is_at_risk"])
+
+
+def test_a_key_is_masked_before_its_text_is_cut(project):
+    key = "Zq81hT7vLm20pXc94KdR55nBw3Ys6EaU"
+    foundry = Foundry(project, env={"FOUNDRY_API_KEY": key}).serve()
+    foundry.buy(prompt=f"{'x' * 580} {key}")
+    foundry.says(status="broken", why=f"{'x' * 180} {key}")
+    job = foundry.job(once=lambda job: job["state"] == "failed")
+    assert key[:10] not in job["reason"] + job["prompt"]
+
+
+@pytest.mark.anyio
+async def test_a_proxy_that_cannot_be_used_is_a_cause_like_any_other(api, tmp_path, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{api.port}")
+    monkeypatch.setattr(fetching, "is_loopback", lambda host: False)
+    with pytest.raises(fetching.NotKept):
+        await fetching.download(
+            f"https://127.0.0.1:{api.port}/a.glb", ["127.0.0.1"], tmp_path / "draft", print
+        )

@@ -140,3 +140,15 @@ def test_nor_can_two_machines_and_each_job_is_followed_by_one(studio, api):
         assert {poll["arguments"]["id"] for poll in foundry.polls()} == bought
     assert foundries[1].operator("activity.summary", since=0)["credits"] == {"foundry": 30}
     assert len(foundries[1].operator("jobs.list", state="succeeded", connection="foundry")["jobs"]) == 3
+
+
+def test_two_cards_that_each_fit_the_budget_do_not_pass_it_together(project):
+    foundry = Foundry(project, confirm=True, budget={"credits_per_day": 15}).serve()
+    operator, orders = foundry.operator, [foundry.order("j1"), foundry.order("j2", agent="bob")]
+    second, first = operator.calls("awaiting_approval", 2)
+    operator("calls.approve", id=first["id"])
+    operator.calls("succeeded")
+    operator("calls.approve", id=second["id"])
+    assert (operator.held()["hold"], len(project.ran("foundry", "buy"))) == ("budget", 1)
+    operator("calls.approve", id=second["id"])
+    assert [each.result().state for each in orders] == ["succeeded"] * 2

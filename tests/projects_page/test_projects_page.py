@@ -27,7 +27,7 @@ def user(newcomer):  # noqa: F811
 
 
 def add(page, folder, **params):
-    return agree(page, "setup.init", folder=str(folder), language="en", **params)["config"]
+    return agree(page, "plans.init", folder=str(folder), language="en", **params)["config"]
 
 
 def refusal(ask, *words, **params):
@@ -48,7 +48,7 @@ def status_of(address, verb, path, **headers):
 def test_only_a_fresh_code_or_its_own_token_opens_it_and_only_from_its_own_address(user):
     page = user.enter(address := user.address())
     config = add(page, user.island("Port"))
-    agree(page, "setup.connect", config=config, client="claude-code")
+    agree(page, "plans.connect", config=config, client="claude-code")
     page("projects.open", config=config)
     url, state = f"ws://{urlsplit(address).netloc}/operator", StateFolder(user.home, "port")
     assert url.startswith("ws://127.0.0.1:")
@@ -69,7 +69,7 @@ def test_only_a_fresh_code_or_its_own_token_opens_it_and_only_from_its_own_addre
 def test_it_lists_what_waits_or_is_locked_even_once_the_gateway_has_stopped(user):
     page, folder = user.enter(), user.island("Port")
     config = add(page, folder)
-    agree(page, "setup.connect", config=config, client="claude-code")
+    agree(page, "plans.connect", config=config, client="claude-code")
 
     def listed():
         [view] = page("projects.list")["projects"]
@@ -98,14 +98,14 @@ def test_it_lists_what_waits_or_is_locked_even_once_the_gateway_has_stopped(user
 def test_a_plan_changes_nothing_until_it_is_agreed_and_only_as_it_was_shown(user):
     page, folder = user.enter(), user.island("Port")
     asked = {"folder": str(folder), "language": "fr"}
-    shown = page("setup.init", **asked)
+    shown = page("plans.init", **asked)
     keys = {each["question"]["code"]: each["key"] for each in shown["questions"]}
     assert list(keys) == ["setup.ask_files", "setup.ask_risky"]
     assert not (folder / "ecluse.toml").exists()
     answers = {keys["setup.ask_files"]: False}
-    error = refusal(page, "setup.init", **asked, answers=answers, agreed=shown["fingerprint"])
+    error = refusal(page, "plans.init", **asked, answers=answers, agreed=shown["fingerprint"])
     assert "changed in the meantime" in str(error) and not (folder / "ecluse.toml").exists()
-    agree(page, "setup.init", **asked, answers=answers)
+    agree(page, "plans.init", **asked, answers=answers)
     written = (folder / "ecluse.toml").read_text("utf-8")
     assert 'language = "fr"' in written and "confirm_risky = true" in written and '"files"' not in written
 
@@ -132,14 +132,14 @@ def test_each_project_keeps_its_own_passphrase(user):
     page = user.enter(passphrase="high tide at noon")
     assert page("projects.check", config=port)["reads"]
     for method, params in [
-        ("setup.connect", {"config": bay, "client": "claude-code"}),
-        ("setup.disconnect", {"config": bay, "client": "claude-code"}),
-        ("setup.init", {"folder": bay, "language": "en"}),
+        ("plans.connect", {"config": bay, "client": "claude-code"}),
+        ("plans.disconnect", {"config": bay, "client": "claude-code"}),
+        ("plans.init", {"folder": bay, "language": "en"}),
         ("projects.check", {"config": bay}),
     ]:
         assert refusal(page, method, **params).reason == "passphrase_required"
     assert refusal(user.enter, page("projects.open", config=bay)["address"]).reason == "passphrase_required"
-    offers = page("setup.init", folder=str(user.island("Cove")), language="en")["questions"]
+    offers = page("plans.init", folder=str(user.island("Cove")), language="en")["questions"]
     assert "Port" in str(offers) and "Bay" not in str(offers)
 
 
@@ -156,7 +156,7 @@ def test_a_folder_is_found_as_it_is_pasted_and_a_wrong_one_is_named(user):
         assert (listed["path"], [each["name"] for each in listed["inside"]]) == (str(folder), ["Content"])
     assert page("folders.list")["islands"] == [{"name": "L'île <b>", "path": str(folder)}]
     for typed in ("Port", str(folder / "missing")):
-        assert f"no folder at {typed}" in str(refusal(page, "setup.init", folder=typed, language="en"))
+        assert f"no folder at {typed}" in str(refusal(page, "plans.init", folder=typed, language="en"))
     assert refusal(page, "projects.open", config=str(folder / "ecluse.toml")).reason == "not_found"
 
 
@@ -169,12 +169,12 @@ def test_a_moved_project_is_added_again_a_copy_is_refused_and_a_deleted_one_can_
     config = add(page, copy)
     assert [each["name"] for each in page("projects.list")["projects"]] == ["Copy"]
 
-    agree(page, "setup.connect", config=config, client="claude-code")
+    agree(page, "plans.connect", config=config, client="claude-code")
     shutil.rmtree(copy)
     assert [each["problem"]["code"] for each in page("projects.list")["projects"]] == ["projects.gone"]
     assert [each["tied"] for each in page("clients.list", config=config)["clients"]] == [True]
     assert "First disconnect Claude Code" in str(refusal(page, "projects.forget", config=config))
-    agree(page, "setup.disconnect", config=config, client="claude-code")
+    agree(page, "plans.disconnect", config=config, client="claude-code")
     assert page("projects.list")["projects"] == []
     assert (user.user_home / ".claude.json").read_bytes() == before
 
@@ -203,7 +203,7 @@ def test_only_the_project_that_a_client_reaches_shows_it_connected(user):
     page, folder = user.enter(), user.island("Bay")
 
     def connect(config):
-        agree(page, "setup.connect", config=config, client="claude-desktop")
+        agree(page, "plans.connect", config=config, client="claude-desktop")
         return config
 
     def connected(config):
@@ -230,5 +230,5 @@ def test_a_folder_that_holds_more_than_a_game_is_refused(user):
     page, island = user.enter(), user.island("Port")
     for folder in island.parents:
         assert "holds more than one game" in str(
-            refusal(page, "setup.init", folder=str(folder), language="en")
+            refusal(page, "plans.init", folder=str(folder), language="en")
         )

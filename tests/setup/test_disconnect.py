@@ -15,7 +15,6 @@ def test_disconnect_says_when_the_client_goes_back_to_another_project(creator, t
     other = creator.write(tmp_path / "other" / "ecluse.toml", '[project]\nid = "other"\n').resolve()
     creator.run("connect", "codex", "--yes", "--config", str(other))
     creator.run("connect", "codex", "--yes", "--scope", "user")
-    creator.run("disconnect", "codex", "--yes", "--config", str(other))
     assert f"goes back to {other}" in creator.run("disconnect", "codex", "--yes")
     assert "goes back" not in creator.run("disconnect", "codex", "--yes", "--config", str(other))
     assert not creator.place("codex").path.exists()

@@ -18,6 +18,7 @@ JOBS = {
     "running": ["busy"],
     "succeeded": ["done"],
     "failed": ["broken"],
+    "expired": ["too old"],
     "lost": ["no such job"],
     "credits": "cost",
     "reason": ["why"],

@@ -16,7 +16,7 @@ NOT_FOR_PEOPLE = {
     """,
     "programs: HTTP errors and Prometheus's help": """
         gateway/protocol/web.py gateway/server/routes.py gateway/server/http.py gateway/operators/pages.py
-        gateway/monitoring/metrics.py
+        gateway/monitoring/metrics.py gateway/projects_page/server.py
     """,
     "nobody: they are a library's own words, to be recognised": """
         gateway/cli/usage.py gateway/config/syntax_hints.py

@@ -24,7 +24,7 @@ async function browse(path) {
 }
 
 async function choose(path) {
-  if (await browse(path)) planning = new Planning("setup.init", { folder: folder.path, language: language() });
+  if (await browse(path)) planning = new Planning("plans.init", { folder: folder.path, language: language() });
   respond("title");
 }
 

@@ -54,7 +54,7 @@ function outcome(name) {
 }
 
 function clientPlan({ name, title }, { planning, method }) {
-  const leaves = method === "setup.disconnect";
+  const leaves = method === "plans.disconnect";
   const names = (...codes) => planning.lines(...codes).map(({ params }) => params.name);
   const words = () => {
     const servers = leaves ? names("setup.puts_back") : names("setup.takes_out");
@@ -76,9 +76,9 @@ function client(each) {
   const open = sheet.open?.name === name && sheet.open;
   const actions = [
     connected
-      ? command("quiet.small", t("projects.connect_again"), shows("setup.connect"))
-      : command("plain.small", t("projects.connect"), shows("setup.connect")),
-    tied && command(connected ? "plain.small" : "quiet.small", t("projects.disconnect"), shows("setup.disconnect")),
+      ? command("quiet.small", t("projects.connect_again"), shows("plans.connect"))
+      : command("plain.small", t("projects.connect"), shows("plans.connect")),
+    tied && command(connected ? "plain.small" : "quiet.small", t("projects.disconnect"), shows("plans.disconnect")),
   ];
   return h(
     "li.stack.tight",
@@ -143,7 +143,7 @@ function checkUp() {
 
 function newServers() {
   if (sheet.open?.name !== NEW_SERVERS) {
-    const look = () => show(NEW_SERVERS, "setup.init", { folder: sheet.config, language: language() });
+    const look = () => show(NEW_SERVERS, "plans.init", { folder: sheet.config, language: language() });
     return [outcome(NEW_SERVERS), command("plain.small", t("projects.look_again"), { onclick: look, ...harmless }, "search")];
   }
   const plan = initPlan(sheet.open.planning, t("projects.add_them"), finish(sheet, NEW_SERVERS), () => show(null));

@@ -128,8 +128,8 @@ def test_a_passphrase_is_asked_for_each_project_and_a_link_goes_to_its_card(newc
     Claude.settle(user.user_home, "", {"editor": user.server})
     raw, folders = user.enter(), {name: user.island(name) for name in ("Port", "Bay")}
     for folder in folders.values():
-        config = agree(raw, "setup.init", folder=str(folder), language="en")["config"]
-    agree(raw, "setup.connect", config=config, client="claude-code")
+        config = agree(raw, "plans.init", folder=str(folder), language="en")["config"]
+    agree(raw, "plans.connect", config=config, client="claude-code")
     agent = user.agent("claude-code", folders["Bay"])
     console = user.enter(raw("projects.open", config=config)["address"])
     for number in range(4):
