@@ -21,7 +21,7 @@ The promises, each with the function that keeps it and its test in tests/promise
 
 1. A mutation is on disk as running before its first byte leaves.
    `Mutation._attempt` sends only once `transitions.start` has returned true from a synced commit
-   (`journal.sqlite` and `journal.postgres`, for a `durable` write).
+   (`journal.sqlite` and `journal.postgres`, for a durable write).
    test_1_a_mutation_is_on_disk_as_running_before_it_leaves
 2. It is sent at most once.
    `core.calls.TABLE` has no way back from running, `Sender.converse` never tries twice, and
@@ -36,7 +36,7 @@ The promises, each with the function that keeps it and its test in tests/promise
    `transitions.start`.
    test_4_the_start_checks_every_rule_again
 5. An approval covers one call, as shown, to that server and project folder, once.
-   `transitions.decided` checks the card's version, which the console and `watch` always give, and
+   `transitions.decided` checks the card's version, which the console and `ecluse watch` always give, and
    `transitions.start` its tool, destination and budget.
    test_5_an_approval_covers_one_call_to_one_server
 6. The lock is a query over unknown results without an inspection.

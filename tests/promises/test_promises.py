@@ -1,11 +1,9 @@
 """The nine promises, one test each, on a real gateway. The judge is a server's ledger, in another process."""
 
-import importlib
 import pkgutil
 import re
 import sqlite3
-from contextlib import closing
-from functools import reduce
+from contextlib import closing, suppress
 
 import pytest
 
@@ -186,11 +184,10 @@ def test_9_an_outcome_is_never_rewritten(project):
 def exists(name):
     """Whether a dotted name leads somewhere from the package, from the gate, or from one of its modules."""
     inside = [f"ecluse.gate.{module.name}" for module in pkgutil.iter_modules(ecluse.gate.__path__)]
-    modules = [importlib.import_module(each) for each in (*inside, "ecluse.gate", "ecluse")]
-    importlib.import_module("ecluse.server.routes")  # It brings in the rest.
-    return any(
-        reduce(lambda found, part: getattr(found, part, None), name.split("."), module) for module in modules
-    )
+    for start in (*inside, "ecluse.gate", "ecluse"):
+        with suppress(ImportError, AttributeError):
+            return bool(pkgutil.resolve_name(f"{start}.{name}"))
+    return False
 
 
 def test_everything_that_the_opening_page_names_exists(pytestconfig):
