@@ -95,9 +95,10 @@ class HistoryStorm:
             self.counts["restores undone"] += 1
             self._ask("calls.restore", id=last["id"], force=True)
             self._expect(self._files() == had, f"lost: undoing {last['id']} did not bring all back")
-        self._ask("checkpoints.restore", id=checkpoint, force=True)
+        told = self._ask("checkpoints.restore", id=checkpoint, force=True)
         now = self._files()
-        self._expect(all(now.get(name) == wanted[name] for name in wanted), f"unfinished: {checkpoint}")
+        left = sorted(name for name in wanted if now.get(name) != wanted[name])
+        self._expect(not left, f"unfinished: {checkpoint} leaves {left[:3]} of {len(left)}, and says {told}")
 
     def _expect(self, holds: bool, breach: str) -> None:
         self.breaches += [] if holds else [breach]
@@ -168,7 +169,8 @@ class HistoryStorm:
     def _ask(self, method: str, **params: object) -> Json:
         with connect(f"ws://127.0.0.1:{self._machine.port}/operator", proxy=None, max_size=None) as link:
             ask(link, "hello", {"token": self._machine.token("operator")})
-            return dict(ask(link, method, params).get("result", {}))
+            answer = ask(link, method, params)
+            return dict(answer.get("result", answer))
 
 
 def main() -> int:

@@ -110,6 +110,7 @@ class Keeper:
             if (older := state / "restore_points").exists():
                 calls = await self._journal.read(Records.with_points)
                 await anyio.to_thread.run_sync(older_points.take_in, store, older, self.folder.root, calls)
+            self._newest = await anyio.to_thread.run_sync(store.newest)
         return store
 
     def close(self) -> None:

@@ -407,6 +407,12 @@ class Store:
     def open_points(self) -> list[Point]:
         return self._points("is_open")
 
+    def newest(self) -> list[str]:
+        """The last checkpoint, and the last call."""
+        sql = "SELECT id, max(tick) FROM points WHERE rank <> ? GROUP BY rank = ?"
+        with self._lock:
+            return [id for id, _ in self._db.execute(sql, (Rank.RESTORE, Rank.CHECKPOINT))]
+
     def held(self, ids: Iterable[str]) -> set[str]:
         sql = "SELECT 1 FROM points WHERE id = ? AND NOT is_dropped"
         with self._lock:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -30,7 +31,8 @@ def find_applied(studio, call_id):
         db.execute("UPDATE project SET seq = seq + 1")
         db.execute(
             "UPDATE calls SET state = 'unknown', inspection = %s, delivered = FALSE, in_doubt = TRUE, "
-            "version = version + 1 WHERE id = %s",
+            # Losing the call and finding it applied are a step each.
+            "version = version + CASE state WHEN 'running' THEN 2 ELSE 1 END WHERE id = %s",
             [FINDING, call_id],
         )
         db.execute("INSERT INTO events SELECT seq, 'call', %s, 'unknown' FROM project", [call_id])
@@ -75,7 +77,8 @@ def test_a_repeat_that_came_under_the_lock_is_not_let_through_by_the_finding(stu
     assert len(north.ran("editor")) == 1
 
 
-def test_a_repeat_hears_a_finding_made_while_its_gateway_had_lost_the_database(studio):
+@pytest.mark.parametrize("wait", [0, 3], ids=["at once", "once the gateway has caught up"])
+def test_a_repeat_hears_a_finding_made_while_its_gateway_had_lost_the_database(studio, wait):
     relay = studio.relay()
     north = studio.machine("north", relay.url)
     north.stub("editor", timeout_seconds=2)
@@ -88,5 +91,6 @@ def test_a_repeat_hears_a_finding_made_while_its_gateway_had_lost_the_database(s
     assert request.result().state == "unknown"
     find_applied(studio, studio.query("SELECT id FROM calls WHERE tool = 'editor_build'")[0][0])
     relay.refusing = False
+    time.sleep(wait)
     repeat = ada.call("editor_build", do=SILENT)
     assert len(north.ran("editor")) == 1 and "(applied)" in repeat.text

@@ -307,6 +307,22 @@ def test_past_the_cap_the_point_of_an_open_call_stays(project):
     assert verse.read_text() == original
 
 
+def test_past_the_cap_the_newest_point_stays_after_a_restart_too(project):
+    verse = with_files(project)
+    project.config["limits"] = {"restore_bytes": 10_500}
+    verse.write_text(original := noise())
+    project.serve()
+    last = written(project.agent(), verse, noise())
+    project.kill()
+    operator = project.serve()
+    for _ in range(8):  # Each preview takes a look, which passes the cap.
+        verse.write_text(noise())
+        operator("checkpoints.preview", id=operator("calls.get", id=last)["checkpoint"])
+    assert index(project, "SELECT count(*) FROM points WHERE is_dropped") == [(0,)]
+    assert verdict(operator("calls.restore", id=last, force=True)) == ("succeeded", None)
+    assert verse.read_text() == original
+
+
 def test_a_point_is_kept_when_the_database_fails_as_older_ones_make_room(studio):
     north = studio.machine("north", restore_bytes=15_000)
     verse = with_files(north)

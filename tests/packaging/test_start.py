@@ -77,7 +77,7 @@ def test_it_installs_once_then_again_only_for_a_new_extra_or_pyproject(root):
         done = start(root, *arguments)
         return done.returncode, done.stdout.strip(), "Installing" in done.stderr
 
-    assert run("test", "-k", "a b") == (7, "pytest -n 4 -m not slow -k a b", True)
+    assert run("test", "-k", "a b") == (7, "pytest -n 4 -m not(slow) -k a b", True)
     assert run("demo", "--auto") == (7, "ecluse demo --auto", False)
     status, command, installed = run("install", "postgres")
     assert (status, installed) == (0, True)

@@ -42,4 +42,6 @@ def test_a_picture_never_holds_an_answer_and_belongs_to_its_own_call(project, la
     request = ada.start("blender_execute_blender_code_for_cli", blend_file="other.blend", code="pass")
     other = operator.held()
     operator("calls.approve", id=other["id"])
-    assert request.result().state == "succeeded" and operator("calls.get", id=other["id"])["evidence"] is None
+    assert request.result().state == "succeeded"
+    assert operator("calls.get", id=other["id"])["evidence"]["verdict"] == "inconclusive"
+    assert not pictures(other)

@@ -160,6 +160,8 @@ def test_higgsfields_list_shows_a_job_and_never_its_absence(project, api):
             return {"jobs": account.jobs}
         if "/billing/credits" in request:
             return {"credits": account.credits}
+        if "/estimate/" in request:
+            return {"credits": 8}
         if "a crate" in request:
             account.jobs, account.credits = [{"id": "job-1"}, *account.jobs], 92
             return {"request_id": "job-1"}

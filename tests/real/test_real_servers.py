@@ -148,7 +148,7 @@ def test_higgsfield_sells_a_job_once_though_its_last_try_was_turned_away(project
     jobs = []
 
     def answer(request):
-        if "a lamp" not in request:
+        if "a lamp" not in request or "/estimate/" in request:
             return {"jobs": [{"id": "job-0"}], "credits": 100}
         if jobs:
             return 409, {"detail": "This request is being processed"}

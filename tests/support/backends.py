@@ -60,7 +60,8 @@ class Backend(ThreadingHTTPServer):
         self.answer = lambda request: {}
 
     def count(self, text):
-        return sum(text in request for request in self.received)
+        """Asking Higgsfield for a price buys nothing, and does not count."""
+        return sum(text in request and "/estimate/" not in request for request in self.received)
 
     def stop(self):
         self.shutdown()

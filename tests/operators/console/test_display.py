@@ -100,7 +100,7 @@ def test_every_view_passes_axe_and_fits_its_window(standin, visit, language, the
     page.locator("nav button").nth(1).click()
     page.locator(".side > .select select").select_option("custom")
     check(".tiles")
-    page.locator("nav button").nth(2).click()
+    page.locator("nav button").nth(3).click()
     check(".log")
     page.locator("#tab-tools").click()
     page.locator(".tool-head").click()
@@ -115,7 +115,7 @@ def test_every_view_passes_axe_and_fits_its_window(standin, visit, language, the
 def test_a_studio_sees_machines_holds_and_changed_tools(standin, visit):
     fill_with_everything(standin)
     console = visit(standin.address)
-    for words in ("Paid", "Duplicate?", "used up its budget", "studio-1"):
+    for words in ("Paid", "Duplicate?", "would pass its connection’s budget", "studio-1"):
         expect(console.approval("paid")).to_contain_text(words)
     expect(console.approval("script")).to_contain_text("studio-2")
     expect(console.approval("script").locator(".added")).to_have_text("+    Cranes = 2")
