@@ -8,6 +8,7 @@ from contextlib import suppress
 import anyio
 
 from ..evidence import presence
+from ..system.processes import of_each_running
 from ..system.text_files import decode
 from ..upstream.connection import Connection
 from .blobs import Blobs, Damaged
@@ -67,8 +68,6 @@ async def is_editor_open(connections: Iterable[Connection]) -> bool:
 
 
 def _editor_runs() -> bool:
-    import psutil
-
-    names = ((each.info["name"] or "").lower() for each in psutil.process_iter(["name"]))
+    names = of_each_running(lambda process: process.name().lower())
     # Linux cuts a name at 15 characters.
     return any(name.startswith(EDITOR_PROCESS) or name == EDITOR_PROCESS[:15] for name in names)

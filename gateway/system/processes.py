@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -152,3 +152,12 @@ async def end(process: Process) -> None:
         await _end_tree(process)
     finally:
         process.close()
+
+
+def of_each_running(read: Callable[[Any], str]) -> Iterator[str]:
+    """What `read` gives for each of this machine's processes. One that cannot be read hides no other."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            yield read(process)

@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-import psutil
-
 from ...core.message import Message
+from ...system.processes import of_each_running
 from .client import Client
 from .effective import Effective
 from .layout import Layout, Place, applications
@@ -28,7 +27,7 @@ class ClaudeDesktop(Effective):
         """Its helper processes name its folder. Their own name would also fit Claude Code."""
         folders = (applications() / "Claude", ClaudeDesktop.layout_for(Path()).folder)
         marks = [f"--user-data-dir={folder} " for folder in folders]
-        lines = (" ".join(each.info["cmdline"] or ()) + " " for each in psutil.process_iter(["cmdline"]))
+        lines = of_each_running(lambda process: " ".join(process.cmdline()) + " ")
         return any(mark in line for line in lines for mark in marks)
 
 
