@@ -163,7 +163,9 @@ class CallHistory(Watcher):
     async def _begin_with_file(self, point: Point, attempt: Attempt, current: Current) -> Message | None:
         tools = cast(FilesLink, attempt.turn.link).tools
         planned = await anyio.to_thread.run_sync(tools.planned, attempt.call.upstream_tool, attempt.arguments)
-        point.paths, point.expected = ([planned[0]], planned[1]) if planned else ([], None)
+        folder, point.paths = self._keeper.folder, []
+        if planned:
+            point.paths, point.expected = [folder.name(folder.root / planned[0])], planned[1]
         await self._keeper.begin(point, current)
         return await self._keeper.why_unkept(point)
 

@@ -108,10 +108,10 @@ def _put_back(folder: Folder, blobs: Blobs, path: str, step: Difference, notes: 
             raise Declined("stale_version", Message("history.just_changed"))
 
     if file.is_dir() and not file.is_symlink():  # What it held is removed by now.
-        for inner, _, _ in os.walk(file, topdown=False):
-            os.rmdir(inner)
+        _remove_empty(file)
     still_as_kept()
-    file.parent.mkdir(parents=True, exist_ok=True)
+    if step.then:
+        _make_folders(folder, path)
     with locked_folder(file.parent), noted(notes, file.parent):
         if not step.then:
             still_as_kept()
@@ -126,6 +126,20 @@ def _put_back(folder: Folder, blobs: Blobs, path: str, step: Difference, notes: 
         elif not step.now and step.then.mode:
             with suppress(OSError):  # Some file systems have no modes.
                 file.chmod(mode)
+
+
+def _make_folders(folder: Folder, path: str) -> None:
+    """Where letter case is ignored, one that was emptied may have another spelling."""
+    for name in () if is_outside(path) else folders_of(path):
+        place = folder.root / name
+        if folder.name(place) != name and not any(files for _, _, files in os.walk(place)):
+            _remove_empty(place)
+    (folder.root / path).parent.mkdir(parents=True, exist_ok=True)
+
+
+def _remove_empty(top: Path) -> None:
+    for inner, _, _ in os.walk(top, topdown=False):
+        os.rmdir(inner)
 
 
 def _holds(folder: Folder, path: str, version: Version | None) -> bool:

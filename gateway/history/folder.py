@@ -3,12 +3,13 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fnmatch import translate
+from functools import cache
 from pathlib import Path
 
 from ..config.model import Config
-from ..config.protected import closed_folder
+from ..config.protected import closed_folder, fold
 from ..core.message import Message
 from ..errors import ExplainedError
 
@@ -54,9 +55,21 @@ class Folder:
             raise NoPoint(Message("history.root_missing", path=str(self.root)))
 
     def name(self, path: str | Path) -> str:
-        """From the root, with `/`. One that lies outside keeps its whole path."""
+        """From the root, with `/`, as the disk spells it. One that lies outside keeps its whole path."""
         real = Path(os.path.realpath(path))
-        return (real.relative_to(self.root) if real.is_relative_to(self.root) else real).as_posix()
+        if not real.is_relative_to(self.root):
+            return real.as_posix()
+        return self._spelt(real.relative_to(self.root).as_posix(), _names_in)
+
+    def _spelt(self, name: str, names_in: Callable[[Path], Collection[str]]) -> str:
+        """Where letter case is ignored, a file also answers to names that no walk gives."""
+        path = self.root
+        for part in name.split("/"):
+            may_differ = os.path.lexists(path / part) and os.path.lexists(path / part.swapcase())
+            if may_differ and part not in (names := names_in(path)):
+                part = next((each for each in names if fold(each) == fold(part)), part)
+            path /= part
+        return path.relative_to(self.root).as_posix()
 
     def walk(self) -> dict[str, Stamp | str]:
         found: dict[str, Stamp | str] = {}
@@ -98,8 +111,16 @@ class Folder:
             return IGNORED
         return seen_as(status)
 
+    def see_each(self, names: Iterable[str]) -> dict[str, Stamp | str | None]:
+        """As a walk would have them."""
+        names_in = cache(_names_in)
+        return {
+            name: self.see(name) if is_outside(name) or self._spelt(name, names_in) == name else None
+            for name in names
+        }
+
     def see(self, name: str) -> Stamp | str | None:
-        """One name, as a walk would have it. `None` if no file has it."""
+        """What answers to a name. `None` if no file does."""
         try:
             for folder in () if is_outside(name) else folders_of(name):
                 if is_link(os.lstat(self.root / folder)):
@@ -173,11 +194,11 @@ def _spellings(glob: str) -> set[str]:
     return {plain, plain.replace("**/", "")}
 
 
-def _names_in(folder: Path) -> list[str]:
+def _names_in(folder: Path) -> set[str]:
     try:
-        return os.listdir(folder)
+        return set(os.listdir(folder))
     except OSError:
-        return []
+        return set()
 
 
 def _git_head(git: Path) -> str:

@@ -72,7 +72,6 @@ class Keeper:
         """The points of the calls that may be changing files now."""
         self._store: Store | None = None
         self._opening, self._untidy = anyio.Lock(), Wakeup()
-        self._newest: list[str] = []
         self._given_up: tuple[Config, float] | None = None
 
     @property
@@ -110,7 +109,6 @@ class Keeper:
             if (older := state / "restore_points").exists():
                 calls = await self._journal.read(Records.with_points)
                 await anyio.to_thread.run_sync(older_points.take_in, store, older, self.folder.root, calls)
-            self._newest = await anyio.to_thread.run_sync(store.newest)
         return store
 
     def close(self) -> None:
@@ -223,7 +221,6 @@ class Keeper:
                 other.is_doubtful |= other.paths is None
                 point.is_doubtful |= point.paths is None
         self.at_work[point.id] = point
-        self._newest = [point.id, current.id]
         return why
 
     async def keep_checkpoint(self, current: Current, agent: str) -> None:
@@ -337,9 +334,9 @@ class Keeper:
             dropped += len(points)
 
     def _needed(self) -> set[str]:
-        """The newest, those of open calls, and those that open restores go back to."""
+        """Those of open calls, and those that open restores go back to."""
         calls = self._lookups.status().open_calls
-        return {*self._newest, *(call.id for call in calls), *(call.restores or "" for call in calls)}
+        return {*(call.id for call in calls), *(call.restores or "" for call in calls)}
 
 
 def _withdraw(call_ids: list[str], tx: Transaction) -> None:

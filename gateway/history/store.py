@@ -227,7 +227,7 @@ class Store:
 
     def look_at(self, folder: Folder, paths: Iterable[str], for_restore: bool = False) -> None:
         """Read these files, whatever their stamp. For a restore they are kept past the cap, and checked."""
-        self._examine(folder, {path: folder.see(path) for path in paths}, None, for_restore)
+        self._examine(folder, folder.see_each(paths), None, for_restore)
 
     def _examine(
         self,
@@ -407,12 +407,6 @@ class Store:
     def open_points(self) -> list[Point]:
         return self._points("is_open")
 
-    def newest(self) -> list[str]:
-        """The last checkpoint, and the last call."""
-        sql = "SELECT id, max(tick) FROM points WHERE rank <> ? GROUP BY rank = ?"
-        with self._lock:
-            return [id for id, _ in self._db.execute(sql, (Rank.RESTORE, Rank.CHECKPOINT))]
-
     def held(self, ids: Iterable[str]) -> set[str]:
         sql = "SELECT 1 FROM points WHERE id = ? AND NOT is_dropped"
         with self._lock:
@@ -427,9 +421,15 @@ class Store:
     # The cap
 
     def next_to_go(self, spared: Collection[str], restores_before: float, count: int) -> list[Point]:
-        sql = "SELECT id FROM points WHERE NOT is_dropped AND NOT is_open ORDER BY rank, tick"
+        """Never the last checkpoint, nor the last point of an agent's call."""
+        ended = "FROM points WHERE NOT is_dropped AND NOT is_open"
+        sql = f"SELECT id {ended} ORDER BY rank, tick"
+        is_agents = f"rank <> {Rank.RESTORE} AND agent <> ''"
+        is_checkpoint = f"rank = {Rank.CHECKPOINT} AND scene IS NULL"
+        newest = f"SELECT id, max(tick) {ended} AND {is_agents} GROUP BY {is_checkpoint}"
         chosen: list[Point] = []
         with self._lock:
+            spared = {*spared, *(id for id, _ in self._db.execute(newest))}
             for (id,) in self._db.execute(sql).fetchall():
                 if len(chosen) < count and id not in spared and (point := self.point(id)):
                     chosen += [point] if point.rank < Rank.RESTORE or point.at < restores_before else []

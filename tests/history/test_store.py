@@ -159,6 +159,23 @@ def test_points_go_by_rank_then_age_and_a_recent_restores_never(shelf):
     assert [point.id for point in going] == ["d", "c", "a", "e", "old restore"]
 
 
+def test_the_last_checkpoint_and_the_last_call_stay_from_the_moment_that_they_are_pinned(shelf):
+    def going():
+        return [point.id for point in shelf.store.next_to_go((), 0, 10)]
+
+    shelf.point(id="first", agent="ada", rank=Rank.CHECKPOINT)
+    shelf.point(id="write", agent="ada")
+    assert going() == []
+    shelf.point(id="second", agent="ada", rank=Rank.CHECKPOINT)
+    assert going() == ["first"]
+    (draft := shelf.store.drafts / "scene").write_bytes(b"blend")
+    scene = store.Scene(connection="blender", facts={})
+    shelf.store.pin(Point(id="script", agent="ada", at=0, rank=Rank.CHECKPOINT, scene=scene), draft)
+    shelf.point(id="saved model")
+    shelf.point(id="running", agent="ada", is_open=True)
+    assert going() == ["write", "saved model", "first"]
+
+
 def test_what_a_look_leaves_out(shelf):
     left_out = [
         ".git/config",
