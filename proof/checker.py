@@ -5,6 +5,7 @@ It imports nothing of the gateway's or the storm's, and compares their accounts 
 
 import json
 import math
+import re
 import sqlite3
 import sys
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from .accounts import (
 )
 
 Breach = tuple[str, str]
+WENT_BACK = ("The user took ", "The user tried to take ", "The user went back", "Read the real state again")
 # What the storm's config says, known apart from what the journal claims.
 NEEDS_APPROVAL, NEVER_LOCKS, SURVEYED = "shop_build", "editor_sketch", "scene_build"
 SHOWN = 20
@@ -135,14 +137,19 @@ class Checker(Accounts):
             if asked["tool"] == WRITE:
                 continue
             texts = told["texts"][1:] if noticed else told["texts"]
-            texts = [
-                text for text in texts if not text.startswith(("The user took ", "The user tried to take "))
-            ]
-            if asked["tool"] == SURVEYED and texts and texts[-1].startswith("Écluse "):
+            if texts and all(self._is_news(line, told) for line in texts[-1].splitlines()):
                 texts = texts[:-1]
             is_error = noticed or asked["arguments"]["fate"] == "error"
             if (texts, told["error"]) != ([told["job"]], is_error):
                 yield "altered", f"{told['job']} was answered with {told['texts']}, error {told['error']}"
+
+    def _is_news(self, line: str, told: Json) -> bool:
+        """A restore, or what a survey saw of this call or of an earlier one of the same agent."""
+        if earlier := re.match(r"About your earlier call (\w+) ", line):
+            call, own = self.calls.get(earlier[1]), self.calls.get(told["id"])
+            return bool(call and own and (call["tool"], call["agent"]) == (SURVEYED, own["agent"]))
+        is_surveyed = self.asked[told["job"]][0]["tool"] == SURVEYED
+        return line.startswith(WENT_BACK) or (is_surveyed and line.startswith("Écluse "))
 
     def _replays(self) -> Iterator[Breach]:
         """A repeat has the notice if other changes or an operator's finding came first, and only then."""

@@ -73,7 +73,7 @@ function loss(tone, list, asked) {
     asked.accepted[target.checked ? "add" : "delete"](list);
     respond();
   };
-  const box = h("input", { type: "checkbox", checked: asked.accepted.has(list), onchange });
+  const box = h("input", { type: "checkbox", checked: asked.accepted.has(list), disabled: asked.isStale, onchange });
   return notice(
     tone,
     tone === "plain" ? "info" : "warning",
