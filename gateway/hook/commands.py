@@ -94,7 +94,7 @@ class Judge:
         self.folders, self.guard = folders, guard
         self.variables = {name.upper(): value for name, value in os.environ.items()}
         self.variables |= {"PWD": ".", "HOME": "~", "USERPROFILE": "~"}
-        self.seen: set[str] = set()
+        self.seen: set[tuple[str, bool]] = set()
         self.deadline = time.monotonic() + READING_SECONDS
         self.named: list[tuple[str, list[str]]] = []
         self.written: list[tuple[str, list[str]]] = []
@@ -104,9 +104,9 @@ class Judge:
 
     def script(self, text: str, local: bool = True) -> Message | None:
         """`local` is false for what may be other code than a shell's, or run on another machine."""
-        if text in self.seen:
+        if (text, local) in self.seen:
             return None
-        self.seen.add(text)
+        self.seen.add((text, local))
         folders = self.folders
         for posix in (True, False):
             self.folders = list(folders)

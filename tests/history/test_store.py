@@ -326,7 +326,7 @@ def test_a_folder_that_is_too_wide_or_too_full_or_gone_has_no_history(shelf, mon
 def test_removals_come_before_writes(shelf, monkeypatch):
     put(shelf.root, {"Door.verse": "door"})
     point, order = shelf.point(), []
-    (shelf.root / "Door.verse").rename(shelf.root / "door.verse")
+    (shelf.root / "Door.verse").rename(shelf.root / "between").rename(shelf.root / "door.verse")
     real = files._put_back
     monkeypatch.setattr(files, "_put_back", lambda *args: order.append(args[2]) or real(*args))
     shelf.go_back(point)

@@ -25,6 +25,8 @@ WINDOWS_ONLY = [
     "tests/home/test_windows_state.py",
     "tests/history/test_windows_files.py",
 ]
+# The hook reads a command another way on Windows.
+SHELL = "tests/hook/test_hook_folders.py::test_a_command_that_plainly_writes_outside_is_denied"
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def test_the_demo(windows_python):
     assert "Traceback" not in said and "\ufffd" not in said
 
 
-@pytest.mark.parametrize("file", CONTRACTS + WINDOWS_ONLY)
+@pytest.mark.parametrize("file", [*CONTRACTS, *WINDOWS_ONLY, SHELL])
 def test_a_suite(windows_python, file):
     plugins = ["-pno:cacheprovider", "-pno:hypothesispytest", "-pno:xdist"]
     said = windows_python("-m", "pytest", *plugins, "-m", "not real", "-q", "--tb=short", file)

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -33,7 +32,7 @@ def put(root, files):
             (root / name).unlink()
         else:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(os.fsencode(content))
+            (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
 def verdict(call):
@@ -102,4 +101,4 @@ class Evening:
         return self.operator("calls.restore", id=call["id"], **asked)
 
     def files(self):
-        return {name: os.fsdecode(data) for name, data in on_disk(self.root).items()}
+        return {name: data.decode(errors="surrogateescape") for name, data in on_disk(self.root).items()}

@@ -107,7 +107,7 @@ def test_each_entry_is_used():
     for rules in source.ROOT.glob("connectors/*/rules.toml"):
         texts |= set(re.findall(r'"([\w.]+)"', rules.read_text("utf-8")))
     texts |= STORED_BY_RELEASES | {"installer.damaged"}  # The installer's build reads that one.
-    texts |= {*help_codes(typer.main.get_command(build())), *errno.errorcode.values()}
+    texts |= {*help_codes(typer.main.get_command(build())), *dir(errno)}
     script = "".join(path.read_text("utf-8") for path in source.ROOT.glob("gateway/operators/console/*.js"))
     texts |= {f"{group}.{source.BLANK}" for group in re.findall(r'\bnamed\("([\w.]+)"', script)}
     keywords = {word.lower() for text in texts for word in re.findall(r"\w+", text)}
