@@ -32,7 +32,7 @@ class Lines(asyncio.Protocol):
         transport.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n")
 
     def data_received(self, data: bytes) -> None:
-        *whole, rest = data.split(b"\n")
+        *whole, rest = bytes(data).split(b"\n")  # Windows's event loop gives a bytearray.
         for line in whole:
             if self._rest:
                 line, self._rest = bytes(self._rest + line), bytearray()

@@ -147,7 +147,7 @@ class StdioLink(Link, asyncio.SubprocessProtocol):
             self._outputs[number] = _Lines(cast(asyncio.ReadTransport, pipe(number)), longest, take)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self._outputs[fd].feed(data)
+        self._outputs[fd].feed(bytes(data))  # Windows's event loop gives a bytearray.
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == INPUT:

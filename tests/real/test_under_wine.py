@@ -25,8 +25,11 @@ WINDOWS_ONLY = [
     "tests/home/test_windows_state.py",
     "tests/history/test_windows_files.py",
 ]
-# The hook reads a command another way on Windows.
-SHELL = "tests/hook/test_hook_folders.py::test_a_command_that_plainly_writes_outside_is_denied"
+# These take another path there.
+OTHERS = [
+    "tests/hook/test_hook_folders.py::test_a_command_that_plainly_writes_outside_is_denied",
+    "tests/agents/test_reading.py::test_a_resource_too_large_for_a_client_is_saved_to_a_file",
+]
 
 
 @pytest.fixture
@@ -44,7 +47,7 @@ def test_the_demo(windows_python):
     assert "Traceback" not in said and "\ufffd" not in said
 
 
-@pytest.mark.parametrize("file", [*CONTRACTS, *WINDOWS_ONLY, SHELL])
+@pytest.mark.parametrize("file", CONTRACTS + WINDOWS_ONLY + OTHERS)
 def test_a_suite(windows_python, file):
     plugins = ["-pno:cacheprovider", "-pno:hypothesispytest", "-pno:xdist"]
     said = windows_python("-m", "pytest", *plugins, "-m", "not real", "-q", "--tb=short", file)

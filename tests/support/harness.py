@@ -192,6 +192,8 @@ class Project:
 
     def command(self, *words, **options):
         options = {"env": self.env, "capture_output": True, "timeout": 2 * PATIENCE} | options
+        if options.get("text"):
+            options = {"encoding": "utf-8"} | options
         return run([*ECLUSE, *words], **options)
 
     def token(self, role, name=""):

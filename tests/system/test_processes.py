@@ -11,6 +11,6 @@ def test_a_process_that_cannot_be_read_hides_no_other(error):
     def read(process):
         if process.pid != os.getpid():
             raise error
-        return process.name()
+        return "this one"
 
-    assert list(of_each_running(read)) == [psutil.Process().name()]
+    assert list(of_each_running(read)) == ["this one"]
