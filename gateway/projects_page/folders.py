@@ -27,7 +27,7 @@ def is_too_wide(folder: Path) -> bool:
     shared = first(), platformdirs.user_desktop_path(), platformdirs.user_downloads_path()
     islands_home = first() / "Fortnite Projects"
     return folder == folder.parent or any(
-        each.resolve().is_relative_to(folder) for each in (*shared, islands_home)
+        each.resolve().is_relative_to(folder) for each in (*shared, islands_home, Path.home())
     )
 
 

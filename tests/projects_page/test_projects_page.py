@@ -144,17 +144,17 @@ def test_each_project_keeps_its_own_passphrase(user):
 
 
 def test_a_folder_is_found_as_it_is_pasted_and_a_wrong_one_is_named(user):
-    page, folder = user.enter(), user.island("L'île <b>")
+    page, folder = user.enter(), user.island("L'île & co")
     (folder / ".git").mkdir()
     (folder / "Content").mkdir()
     for typed in (
         f' "{folder}" ',
         f"{folder}/",
-        f"~/{folder.relative_to(user.user_home)}/L'île <b>.uefnproject",
+        f"~/{folder.relative_to(user.user_home)}/L'île & co.uefnproject",
     ):
         listed = page("folders.list", path=typed)
         assert (listed["path"], [each["name"] for each in listed["inside"]]) == (str(folder), ["Content"])
-    assert page("folders.list")["islands"] == [{"name": "L'île <b>", "path": str(folder)}]
+    assert page("folders.list")["islands"] == [{"name": "L'île & co", "path": str(folder)}]
     for typed in ("Port", str(folder / "missing")):
         assert f"no folder at {typed}" in str(refusal(page, "plans.init", folder=typed, language="en"))
     assert refusal(page, "projects.open", config=str(folder / "ecluse.toml")).reason == "not_found"

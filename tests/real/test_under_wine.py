@@ -27,6 +27,7 @@ WINDOWS_ONLY = [
 ]
 # These take another path there.
 OTHERS = [
+    "tests/projects_page/test_projects_page.py",
     "tests/hook/test_hook_folders.py::test_a_command_that_plainly_writes_outside_is_denied",
     "tests/agents/test_reading.py::test_a_resource_too_large_for_a_client_is_saved_to_a_file",
 ]

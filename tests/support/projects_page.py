@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -13,7 +14,7 @@ from ecluse.home import launch
 from ecluse.setup.clients import CLIENTS
 from ecluse.setup.settings import Settings
 
-from .forking import ECLUSE, run
+from .forking import ECLUSE, popen, run
 from .harness import STUB, Operator, StdioAgent, tool
 
 
@@ -32,9 +33,12 @@ class Newcomer:
         )
 
     def address(self):
-        done = self.command("open", "--print")
-        assert done.returncode == 0, done
-        return done.stdout.strip()
+        """One line is read: under Wine, the page that it leaves running keeps the pipe open."""
+        command = [*ECLUSE, "open", "--print"]
+        with popen(command, env=dict(os.environ), cwd=self.user_home, stdout=PIPE, text=True) as process:
+            address = process.stdout.readline().strip()
+        assert process.returncode == 0
+        return address
 
     def enter(self, address=None, **hello):
         """The raw protocol, on the page or on a console."""
@@ -73,6 +77,7 @@ def newcomer(tmp_path, user_home, monkeypatch):
     monkeypatch.setenv("ECLUSE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={tmp_path}/no-desktop")
     monkeypatch.delenv("XDG_DOCUMENTS_DIR", raising=False)
+    monkeypatch.setenv("WIN_PD_OVERRIDE_PERSONAL", str(user_home / "Documents"))
     with ExitStack() as closing:
         closing.callback(launch.stop_all, tmp_path / "state")
         yield Newcomer(tmp_path, user_home, closing)
