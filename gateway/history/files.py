@@ -90,6 +90,7 @@ def _check_writable(file: Path, step: Difference, folder: Folder, steps: Steps) 
 
 def put_back(folder: Folder, blobs: Blobs, steps: Steps, notes: Path) -> None:
     """Removals come first, since Windows ignores letter case. Raises `CutShort`."""
+    _respell_folders(folder, [path for path, step in steps.items() if step.then])
     for done, (path, step) in enumerate(sorted(steps.items(), key=lambda each: each[1].then is not None)):
         try:
             _put_back(folder, blobs, path, step, notes)
@@ -97,6 +98,14 @@ def put_back(folder: Folder, blobs: Blobs, steps: Steps, notes: Path) -> None:
             raise CutShort(done, about(path, text=error.message)) from error
         except OSError as error:
             raise CutShort(done, about(path, text=os_cause(error))) from error
+
+
+def _respell_folders(folder: Folder, paths: list[str]) -> None:
+    """Where letter case is ignored. One that is in use keeps its spelling, and its files come back anyway."""
+    names = sorted({name for path in paths if not is_outside(path) for name in folders_of(path)})
+    for name, spelt in folder.respelt(names).items():
+        with suppress(OSError):
+            os.rename(folder.root / spelt, folder.root / name)
 
 
 def _put_back(folder: Folder, blobs: Blobs, path: str, step: Difference, notes: Path) -> None:
@@ -108,10 +117,10 @@ def _put_back(folder: Folder, blobs: Blobs, path: str, step: Difference, notes: 
             raise Declined("stale_version", Message("history.just_changed"))
 
     if file.is_dir() and not file.is_symlink():  # What it held is removed by now.
-        _remove_empty(file)
+        for inner, _, _ in os.walk(file, topdown=False):
+            os.rmdir(inner)
     still_as_kept()
-    if step.then:
-        _make_folders(folder, path)
+    file.parent.mkdir(parents=True, exist_ok=True)
     with locked_folder(file.parent), noted(notes, file.parent):
         if not step.then:
             still_as_kept()
@@ -126,20 +135,6 @@ def _put_back(folder: Folder, blobs: Blobs, path: str, step: Difference, notes: 
         elif not step.now and step.then.mode:
             with suppress(OSError):  # Some file systems have no modes.
                 file.chmod(mode)
-
-
-def _make_folders(folder: Folder, path: str) -> None:
-    """Where letter case is ignored, one that was emptied may have another spelling."""
-    for name in () if is_outside(path) else folders_of(path):
-        place = folder.root / name
-        if folder.name(place) != name and not any(files for _, _, files in os.walk(place)):
-            _remove_empty(place)
-    (folder.root / path).parent.mkdir(parents=True, exist_ok=True)
-
-
-def _remove_empty(top: Path) -> None:
-    for inner, _, _ in os.walk(top, topdown=False):
-        os.rmdir(inner)
 
 
 def _holds(folder: Folder, path: str, version: Version | None) -> bool:

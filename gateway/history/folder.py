@@ -3,9 +3,10 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import translate
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from ..config.model import Config
@@ -59,17 +60,22 @@ class Folder:
         real = Path(os.path.realpath(path))
         if not real.is_relative_to(self.root):
             return real.as_posix()
-        return self._spelt(real.relative_to(self.root).as_posix(), _names_in)
+        name = real.relative_to(self.root).as_posix()
+        return self.respelt([name]).get(name, name)
 
-    def _spelt(self, name: str, names_in: Callable[[Path], Collection[str]]) -> str:
-        """Where letter case is ignored, a file also answers to names that no walk gives."""
-        path = self.root
-        for part in name.split("/"):
-            may_differ = os.path.lexists(path / part) and os.path.lexists(path / part.swapcase())
-            if may_differ and part not in (names := names_in(path)):
-                part = next((each for each in names if fold(each) == fold(part)), part)
-            path /= part
-        return path.relative_to(self.root).as_posix()
+    def respelt(self, names: Iterable[str]) -> dict[str, str]:
+        """Those that the disk spells otherwise, with its spelling. It then ignores letter case."""
+        names_in, found = cache(_names_in), {}
+        for name in filterfalse(is_outside, names):
+            spelt: list[str] = []
+            for part in name.split("/"):
+                folder = self.root.joinpath(*spelt)
+                if os.path.lexists(folder / part) and part not in names_in(folder):
+                    part = next((each for each in names_in(folder) if fold(each) == fold(part)), part)
+                spelt.append(part)
+            if "/".join(spelt) != name:
+                found[name] = "/".join(spelt)
+        return found
 
     def walk(self) -> dict[str, Stamp | str]:
         found: dict[str, Stamp | str] = {}
@@ -111,13 +117,10 @@ class Folder:
             return IGNORED
         return seen_as(status)
 
-    def see_each(self, names: Iterable[str]) -> dict[str, Stamp | str | None]:
-        """As a walk would have them."""
-        names_in = cache(_names_in)
-        return {
-            name: self.see(name) if is_outside(name) or self._spelt(name, names_in) == name else None
-            for name in names
-        }
+    def see_each(self, names: Collection[str]) -> dict[str, Stamp | str | None]:
+        """As a walk would have them: a file is there only under the disk's own spelling."""
+        respelt = self.respelt(names)
+        return {name: None if name in respelt else self.see(name) for name in (*names, *respelt.values())}
 
     def see(self, name: str) -> Stamp | str | None:
         """What answers to a name. `None` if no file does."""

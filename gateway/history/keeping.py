@@ -262,6 +262,9 @@ class Keeper:
         """What differs since a point. It stays open until `close_point`. Raises `NoPoint`."""
         if point.root != str(self.folder.root):
             raise NoPoint(Message("restore.other_folder", path=point.root or ""))
+        if point.paths:  # A write may have changed a name's letter case.
+            respelt = await anyio.to_thread.run_sync(self.folder.respelt, point.paths)
+            point.paths = list(dict.fromkeys([*point.paths, *respelt.values()]))
         await self.look(point.paths, point.outside, patient=True)
         return await self.run(partial(self._find, point, checkpoint))
 

@@ -108,6 +108,7 @@ def plan_for(store: Store, folder: Folder, protected: Sequence[Path], target: Ta
     differences = _differences(store, plan)
     _sort_out(store, folder, protected, plan, differences)
     _choose(plan, wish, differences)
+    _add_namesakes(store, folder, plan)
     plan.scene_files = {folder.name(way.file) for way in plan.scenes if way.file and not way.only}
     plan.steps = {path: step for path, step in plan.steps.items() if path not in plan.scene_files}
     is_whole = wish.only is None
@@ -178,6 +179,16 @@ def _choose(plan: Plan, wish: Wish, differences: Mapping[str, Difference]) -> No
     else:
         chosen = list(plan.paths)
     plan.steps = {path: offered[path] for path in chosen if path in offered}
+
+
+def _add_namesakes(store: Store, folder: Folder, plan: Plan) -> None:
+    """Where letter case is ignored, a file comes back only if the one that now answers to its name goes."""
+    respelt = folder.respelt(path for path, step in plan.steps.items() if step.then)
+    for path, step in store.differences(plan.target.point, respelt.values()).items():
+        if step.now and path not in plan.steps:
+            plan.steps[path] = plan.paths.get(path) or plan.others.setdefault(
+                path, Difference(None, step.now)
+            )
 
 
 def _only(

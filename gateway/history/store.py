@@ -225,7 +225,7 @@ class Store:
             gone = [path for path in missing if path in self._live and self._live[path].born <= began]
             self._record({path: Version(UNREADABLE) if is_within(path, hiding) else None for path in gone})
 
-    def look_at(self, folder: Folder, paths: Iterable[str], for_restore: bool = False) -> None:
+    def look_at(self, folder: Folder, paths: Collection[str], for_restore: bool = False) -> None:
         """Read these files, whatever their stamp. For a restore they are kept past the cap, and checked."""
         self._examine(folder, folder.see_each(paths), None, for_restore)
 

@@ -55,9 +55,10 @@ class Folders:
         yield from self._writable
         named = [folder for name in TEMPORARY if (folder := os.environ.get(name))]
         yield from named
-        # Programs use /tmp whatever the variables say, but a project that lies there has neighbours.
-        if os.name == "posix" and not (named and _within(self._root, "/tmp")):
-            yield "/tmp"
+        # Programs use /tmp whatever the variables say, and so does Git Bash on Windows.
+        usual = os.path.join(self._root, "/tmp")
+        if not (named and _within(self._root, usual)):  # A project that lies there has neighbours.
+            yield usual
 
     def is_note(self, path: str, folders: list[str]) -> bool:
         place = real_place(path, folders[0])
