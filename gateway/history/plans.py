@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -108,9 +108,12 @@ def plan_for(store: Store, folder: Folder, protected: Sequence[Path], target: Ta
     differences = _differences(store, plan)
     _sort_out(store, folder, protected, plan, differences)
     _choose(plan, wish, differences)
-    _add_namesakes(store, folder, plan)
+    respelt = folder.respelt(path for path, step in plan.steps.items() if step.then)
+    _add_namesakes(store, plan, respelt.values())
     plan.scene_files = {folder.name(way.file) for way in plan.scenes if way.file and not way.only}
-    plan.steps = {path: step for path, step in plan.steps.items() if path not in plan.scene_files}
+    plan.steps = {
+        path: step for path, step in plan.steps.items() if respelt.get(path, path) not in plan.scene_files
+    }
     is_whole = wish.only is None
     plan.later += _first_lines(list(_later_work(plan, is_whole)))
     if is_whole and plan.steps and target.point.paths is None and folder.head() != target.point.head:
@@ -181,14 +184,12 @@ def _choose(plan: Plan, wish: Wish, differences: Mapping[str, Difference]) -> No
     plan.steps = {path: offered[path] for path in chosen if path in offered}
 
 
-def _add_namesakes(store: Store, folder: Folder, plan: Plan) -> None:
+def _add_namesakes(store: Store, plan: Plan, paths: Iterable[str]) -> None:
     """Where letter case is ignored, a file comes back only if the one that now answers to its name goes."""
-    respelt = folder.respelt(path for path, step in plan.steps.items() if step.then)
-    for path, step in store.differences(plan.target.point, respelt.values()).items():
-        if step.now and path not in plan.steps:
-            plan.steps[path] = plan.paths.get(path) or plan.others.setdefault(
-                path, Difference(None, step.now)
-            )
+    for path, (_, now) in store.differences(plan.target.point, paths).items():
+        if now and path not in plan.steps:
+            removal = Difference(None, now)
+            plan.steps[path] = plan.paths.get(path) or plan.others.setdefault(path, removal)
 
 
 def _only(
