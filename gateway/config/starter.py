@@ -2,6 +2,7 @@
 
 import os
 import socket
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from ..text.words import system_language
 from .errors import ConfigError
 from .project_id import plain_name
 
-FIRST_PORT = 7411
+# Above those of editors' add-ons, and below those that the system hands out by itself.
+FIRST_PORT, FIRST_PLACES = 12_000, 700
 PORTS_PER_PROJECT = 10
 TEMPLATE = """\
 # {title}
@@ -38,8 +40,9 @@ profile = "builder"
 
 
 def free_port(home: Path) -> int:
-    """Not the port of an earlier project, which may run at the same time."""
-    first = FIRST_PORT + PORTS_PER_PROJECT * (len(list(home.iterdir())) if home.is_dir() else 0)
+    """Not that of an earlier project, and seldom another account's: either may run at the same time."""
+    projects = len(list(home.iterdir())) if home.is_dir() else 0
+    first = FIRST_PORT + PORTS_PER_PROJECT * (zlib.crc32(os.fsencode(home)) % FIRST_PLACES + projects)
     for port in range(first, first + PORTS_PER_PROJECT):
         with suppress(OSError, OverflowError), socket.socket() as probe:
             probe.bind(("127.0.0.1", port))

@@ -2,6 +2,7 @@
 
 import socket
 import traceback
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -247,6 +248,11 @@ def test_a_search_for_the_config_stops_at_one_that_notepad_named_txt(tmp_path, m
 def test_projects_get_ports_of_their_own_even_if_the_first_was_taken(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as other:
         monkeypatch.setattr(starter, "FIRST_PORT", other.getsockname()[1])
+        monkeypatch.setattr(starter, "FIRST_PLACES", 1)
         first = starter.free_port(tmp_path)
     (tmp_path / "first").mkdir()
     assert starter.free_port(tmp_path) != first
+
+
+def test_two_accounts_on_one_machine_get_ports_of_their_own():
+    assert starter.free_port(Path("/Users/zoé/ecluse")) != starter.free_port(Path("/Users/léo/ecluse"))
