@@ -4,6 +4,7 @@ account's ledger.
 
 import pytest
 
+from ecluse.jobs.following import ANSWER_SECONDS
 from support.accounts import MODEL, PICTURE, Higgsfield, Meshy, Tripo
 from support.harness import NOTE, until
 
@@ -20,7 +21,8 @@ def jobs_once(operator, holds):
         jobs = operator("jobs.list")["jobs"]
         return jobs and all(map(holds, jobs)) and jobs
 
-    return until(look, "the jobs", 60)
+    # In an outage, Meshy's server tries again for longer than the gateway waits for its answer.
+    return until(look, "the jobs", ANSWER_SECONDS + 45)
 
 
 def assert_balanced(operator, account):
