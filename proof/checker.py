@@ -137,7 +137,7 @@ class Checker(Accounts):
             if asked["tool"] == WRITE:
                 continue
             texts = told["texts"][1:] if noticed else told["texts"]
-            if texts and all(self._is_news(line, told) for line in texts[-1].splitlines()):
+            if texts and all(self._is_news(line, told) for line in texts[-1].split("\n")):
                 texts = texts[:-1]
             is_error = noticed or asked["arguments"]["fate"] == "error"
             if (texts, told["error"]) != ([told["job"]], is_error):

@@ -134,7 +134,7 @@ def test_files_go_by_the_prompt_and_saving_overwrites_nothing(project, api):
     assert foundry.operator("jobs.save", id="j1", folder="Art")["paths"] == paths
     assert len(list(mine.parent.iterdir())) == 3
 
-    assert paths[0] in project.command("jobs").stdout.decode()
+    assert paths[0] in project.command("jobs", text=True).stdout
     saved = json.loads(project.command("jobs", "--save", "j1", "--json").stdout)["paths"]
     assert (project.root / saved[1]).read_bytes() == PICTURE and saved[1].startswith("Models/")
 
