@@ -4,6 +4,7 @@ import pkgutil
 import re
 import sqlite3
 from contextlib import closing, suppress
+from importlib.util import find_spec
 
 import pytest
 
@@ -183,6 +184,9 @@ def test_9_an_outcome_is_never_rewritten(project):
 
 def exists(name):
     """Whether a dotted name leads somewhere from the package, from the gate, or from one of its modules."""
+    with suppress(ImportError):  # A module is not imported: it may need an extra.
+        if find_spec(f"ecluse.{name}"):
+            return True
     inside = [f"ecluse.gate.{module.name}" for module in pkgutil.iter_modules(ecluse.gate.__path__)]
     for start in (*inside, "ecluse.gate", "ecluse"):
         with suppress(ImportError, AttributeError):
@@ -194,7 +198,7 @@ def test_everything_that_the_opening_page_names_exists(pytestconfig):
     page = ecluse.gate.__doc__
     names = re.findall(r"`([\w.]+)`", page)
     assert len(names) > 9 and [name for name in names if not exists(name)] == []
-    assert not exists("transitions.no_such_step")
+    assert not exists("transitions.no_such_step") and not exists("journal.no_such_engine")
     tests = re.findall(r"\btest_\d\w+", page)
     assert len(tests) == 9 and tests == [name for name in globals() if re.match(r"test_\d", name)]
     assert all((pytestconfig.rootpath / path).exists() for path in re.findall(r"tests/\S+\.py", page))
